@@ -2,8 +2,11 @@ package e2e_test
 
 import (
 	"encoding/json"
-	"flag"
 	"io"
+	"net"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -17,17 +20,50 @@ import (
 
 	"forgegate/practice"
 	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate"
 	"forgegate/tests/rig"
 )
 
-var keepStore = flag.String("keep-store", "", "make testdata/`NAME`.db and .json with this version, once for each new store format")
-
-// keptStore describes a store that a released version made. Neither it nor its file ever changes.
+// keptStore describes a store that a released version made: NAME.db for SQLite, or NAME.sql
+// for PostgreSQL. None of its files ever changes.
 type keptStore struct {
 	MadeAt time.Time
 	// Token is the end of the secret of an agent that is the target of the handoff "released".
 	Token    string
 	Contents []json.RawMessage
+	Work     *keptWork
+}
+
+// keptWork is the unfinished work of an agent in acme/app, whose branches are in NAME.bundle.
+type keptWork struct {
+	// Token is the end of the agent's secret.
+	Token string
+	// Issue is the one that the agent opened, as the forge had it.
+	Issue practice.Issue
+	// HeldCommit and HeldPush are the ids of pending holds. Pushed is the commit of the second.
+	HeldCommit, HeldPush, Pushed string
+}
+
+// keptForgeAddress is fixed, because a store knows a repository by its forge's address.
+const keptForgeAddress = "127.0.0.1:18479"
+
+// keptForge starts a forge at that address, with the public repository acme/app-site.
+func keptForge(t *testing.T) (*rig.PracticeServer, func(*world)) {
+	t.Helper()
+	github := rig.Practice(t)
+	github.Repo(t, practice.Repo{Owner: "acme", Name: "app-site", Files: map[string]string{"README.md": "# Site\n"}})
+	target, err := url.Parse(github.URL)
+	require.NoError(t, err)
+	front := httptest.NewUnstartedServer(httputil.NewSingleHostReverseProxy(target))
+	require.NoError(t, front.Listener.Close())
+	front.Listener, err = new(net.ListenConfig).Listen(t.Context(), "tcp", keptForgeAddress)
+	require.NoError(t, err)
+	front.Start()
+	t.Cleanup(front.Close)
+	return github, func(w *world) {
+		onGitHub(github)(w)
+		w.config.Forges[0].URL = front.URL + "/api/v3"
+	}
 }
 
 // contents is all that the API shows of a store: tokens, holds, handoffs, the record and its head.
@@ -56,65 +92,83 @@ func (w *world) contents() (all []proto.Message) {
 	return all
 }
 
-func TestStoresOfEveryReleasedFormatOpenWhole(t *testing.T) {
-	t.Parallel()
-	if *keepStore != "" {
-		makeKeptStore(t, filepath.Join("testdata", *keepStore))
-	}
-	files, err := filepath.Glob("testdata/*.db")
-	require.NoError(t, err)
-	require.NotEmpty(t, files)
-	for _, name := range files {
-		var kept keptStore
-		described, err := os.ReadFile(strings.TrimSuffix(name, "db") + "json")
-		require.NoError(t, err)
-		require.NoError(t, json.Unmarshal(described, &kept))
-		w := newWorld(t, "", func(w *world) {
-			data, err := os.ReadFile(name)
-			require.NoError(t, err)
-			require.NoError(t, os.WriteFile(filepath.Join(w.config.DataDir, "forgegate.db"), data, 0o600))
-			w.skew.Store(int64(time.Until(kept.MadeAt)))
-		})
-
-		contents := w.contents()
-		require.Len(t, contents, len(kept.Contents))
-		for i, got := range contents {
-			want := got.ProtoReflect().New().Interface()
-			require.NoError(t, protojson.Unmarshal(kept.Contents[i], want))
-			assert.True(t, proto.Equal(want, got), "%s: want %v, got %v", name, want, got)
+// restore gives a world the kept store with that name.
+func restore(name string) func(*world) {
+	return func(w *world) {
+		if dump, err := os.ReadFile(name + ".sql"); err == nil {
+			w.config.StoreURL = gate.Secret(rig.Postgres(w.t))
+			w.sql(string(dump))
+			return
 		}
-		codex := agent{t: t, w: w, via: "mcp", token: "fg_" + kept.Token}
-		assert.Equal(t, "設計を書く", ask[pb.GetInstructionResponse](codex, "get_instruction", obj{"id": "released"}).GetInstruction().GetBody())
-		_, err = w.verify("")
-		require.NoError(t, err, "and the chain goes on")
+		data, err := os.ReadFile(name + ".db")
+		require.NoError(w.t, err)
+		require.NoError(w.t, os.WriteFile(filepath.Join(w.config.DataDir, "forgegate.db"), data, 0o600))
 	}
 }
 
-func makeKeptStore(t *testing.T, name string) {
-	t.Helper()
-	github := rig.Practice(t)
-	github.Repo(t, practice.Repo{Owner: "acme", Name: "app", Private: true, Files: map[string]string{"README.md": "# App\n"}})
-	w := newWorld(t, "", onGitHub(github))
-	claude, codex := w.agent("claude", repo{name: "acme/app"}), w.agent("codex", repo{})
-	claude.does("create_issue", obj{"title": "An issue", "request_id": "first"})
-	ask[pb.GetIssueResponse](claude, "get_issue", obj{"issue_number": 1})
-	claude.fails("commit_files", commit("main", file(".env", "A=1")))
-	w.approve(claude.isHeld("held_files", "commit_files", commit("ci", file(workflow, "on: push\n"))), 0)
-	claude.isHeld("held_files", "commit_files", commit("ci", file("AGENTS.md", "# Agents\n")))
-	for _, id := range []string{"saved", "released"} {
-		ask[pb.SaveInstructionResponse](claude, "save_instruction", instruction(id, "設計を書く"))
+func TestStoresOfEveryReleasedFormatOpenWhole(t *testing.T) {
+	t.Parallel()
+	if *keepStore != "" {
+		keepStores(t, *keepStore)
 	}
-	w.release("released")
-	w.pause("chatgpt", false)
-
-	kept := keptStore{MadeAt: time.Now().UTC(), Token: strings.TrimPrefix(codex.token, "fg_")}
-	for _, m := range w.contents() {
-		data, err := protojson.MarshalOptions{UseProtoNames: true}.Marshal(m)
-		require.NoError(t, err)
-		kept.Contents = append(kept.Contents, data)
-	}
-	described, err := json.MarshalIndent(kept, "", " ")
+	files, err := filepath.Glob("testdata/*.json")
 	require.NoError(t, err)
-	require.NoError(t, os.WriteFile(name+".json", described, 0o600))
-	w.sql(`VACUUM INTO $1`, name+".db")
+	require.NotEmpty(t, files)
+	for _, file := range files {
+		name := strings.TrimSuffix(file, ".json")
+		t.Run(filepath.Base(name), func(t *testing.T) {
+			var kept keptStore
+			described, err := os.ReadFile(file)
+			require.NoError(t, err)
+			require.NoError(t, json.Unmarshal(described, &kept))
+			github, onKeptForge := keptForge(t)
+			w := newWorld(t, "", onKeptForge, restore(name), func(w *world) { w.skew.Store(int64(time.Until(kept.MadeAt))) })
+
+			contents := w.contents()
+			require.Len(t, contents, len(kept.Contents))
+			for i, got := range contents {
+				want := got.ProtoReflect().New().Interface()
+				require.NoError(t, protojson.Unmarshal(kept.Contents[i], want))
+				assert.True(t, proto.Equal(want, got), "want %v, got %v", want, got)
+			}
+			codex := agent{t: t, w: w, via: "mcp", token: "fg_" + kept.Token}
+			assert.Equal(t, "設計を書く", ask[pb.GetInstructionResponse](codex, "get_instruction", obj{"id": "released"}).GetInstruction().GetBody())
+			ask[pb.SubmitResultResponse](codex, "submit_result", obj{"id": "released", "body": "Done"})
+			if kept.Work != nil {
+				w.restart() // A second start finds the migration done.
+				finishKeptWork(w, github, name, kept.Work)
+			}
+			_, err = w.verify("")
+			require.NoError(t, err, "and the chain goes on")
+		})
+	}
+}
+
+func finishKeptWork(w *world, github *rig.PracticeServer, name string, work *keptWork) {
+	t := w.t
+	app := github.Repo(t, practice.Repo{Owner: "acme", Name: "app", Private: true})
+	app.AddIssue(work.Issue)
+	bundle, err := filepath.Abs(name + ".bundle")
+	require.NoError(t, err)
+	cloneOf(t, bundle, "--bare").git("push", "--all", github.GitURL(github.Token, "acme/app"))
+	claude := agent{t: t, w: w, via: "mcp", token: "fg_" + work.Token, repo: "acme/app"}
+
+	held := claude.in(repo{name: "acme/app-site"}).isHeld("flow", "create_issue", obj{"title": "After a private read"})
+	require.Len(t, held.GetHolds(), 1)
+	assert.Contains(t, held.GetHolds()[0].GetMessage(), "repository acme/app,")
+	assert.Contains(t, claude.does("create_issue", obj{"title": "An issue", "request_id": "first"}).GetNote(), "repeats")
+	claude.does("update_issue", obj{"issue_number": 1, "title": "Still its own"})
+	assert.Contains(t, claude.does("commit_files", commit("ci", file("own.txt", "x"))).GetWarnings()[0], work.HeldCommit)
+	claude.does("commit_files", commit("theirs", file("cleared.txt", "x")))
+	w.agent("claude", repo{name: "acme/app"}).isHeld("branch_ownership", "commit_files", commit("ci", file("other.txt", "x")))
+
+	for _, id := range []string{work.HeldCommit, work.HeldPush} {
+		approval := w.approve(&pb.WriteResult{ApprovalId: id}, 0)
+		assert.Equal(t, "done", approval.GetState(), approval.GetReason())
+	}
+	instructions, err := app.File("ci", "AGENTS.md")
+	require.NoError(t, err)
+	assert.Equal(t, "# Agents\n", instructions)
+	assert.Equal(t, work.Pushed, app.Head("pushed"))
+	claude.does("delete_branch", obj{"branch": "ci"})
 }
