@@ -3,7 +3,6 @@ package rest
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"net/http"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
@@ -13,37 +12,22 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"forgegate/gateways/apijson"
-	"forgegate/gateways/relay"
 	pb "forgegate/proto/forgegate/v1"
 )
 
-// marshaler writes answers in the form that MCP has too.
-type marshaler struct{ runtime.Marshaler }
-
-func (marshaler) Marshal(answer any) ([]byte, error) {
-	message, ok := answer.(proto.Message)
-	if !ok {
-		return nil, fmt.Errorf("%T is not a message of the API", answer)
-	}
-	return append(apijson.Append(nil, message), '\n'), nil
-}
-
-func markHeld(_ context.Context, w http.ResponseWriter, answer proto.Message) error {
+func writeAnswer(w http.ResponseWriter, answer proto.Message) {
+	w.Header().Set("Content-Type", "application/json")
 	if result, ok := answer.(*pb.WriteResult); ok && result.GetStatus() == "held" {
 		w.WriteHeader(http.StatusAccepted)
 	}
-	return nil
+	_, _ = w.Write(append(apijson.Append(nil, answer), '\n'))
 }
 
-// failure is the body of every error.
-type failure struct {
+// errorBody is the JSON form of every error.
+type errorBody struct {
 	Code       string            `json:"code"`
 	Message    string            `json:"message"`
 	Violations []json.RawMessage `json:"violations"`
-}
-
-func writeError(_ context.Context, _ *runtime.ServeMux, _ runtime.Marshaler, w http.ResponseWriter, _ *http.Request, err error) {
-	writeFailure(w, relay.HTTPStatus(w.Header(), err), status.Convert(err))
 }
 
 func writeRoutingError(_ context.Context, _ *runtime.ServeMux, _ runtime.Marshaler, w http.ResponseWriter, r *http.Request, httpStatus int) {
@@ -51,11 +35,11 @@ func writeRoutingError(_ context.Context, _ *runtime.ServeMux, _ runtime.Marshal
 	if httpStatus == http.StatusMethodNotAllowed {
 		kind = codes.Unimplemented
 	}
-	writeFailure(w, httpStatus, status.Newf(kind, "there is no route %s %.200s; /openapi.json lists the routes", r.Method, r.URL.EscapedPath()))
+	writeError(w, httpStatus, status.Newf(kind, "there is no route %s %.200s; /openapi.json lists the routes", r.Method, r.URL.EscapedPath()))
 }
 
-func writeFailure(w http.ResponseWriter, httpStatus int, s *status.Status) {
-	body := failure{
+func writeError(w http.ResponseWriter, httpStatus int, s *status.Status) {
+	body := errorBody{
 		Code:       code.Code(s.Proto().GetCode()).String(),
 		Message:    s.Message(),
 		Violations: []json.RawMessage{},

@@ -2,8 +2,7 @@
 package rest
 
 import (
-	"context"
-	"errors"
+	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
@@ -14,6 +13,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
 
 	"forgegate/gateways/apijson"
 	"forgegate/gateways/relay"
@@ -23,94 +24,89 @@ import (
 const via = "rest"
 
 // Handler serves /v1/… and /openapi.json.
+//
+// grpc-gateway only matches the routes. The handlers that it can generate would forward headers
+// as metadata, and silently ignore a misspelt query parameter, or dry_run in the query of a POST.
 func Handler(conn grpc.ClientConnInterface) (http.Handler, error) {
 	mux := runtime.NewServeMux(
-		runtime.WithMiddlewares(setAside),
-		runtime.WithMarshalerOption(runtime.MIMEWildcard, marshaler{&runtime.JSONPb{}}),
-		runtime.WithForwardResponseOption(markHeld),
-		runtime.WithErrorHandler(writeError),
+		runtime.WithMiddlewares(withSecurityHeaders),
 		runtime.WithRoutingErrorHandler(writeRoutingError),
 		runtime.WithDisablePathLengthFallback(),
 		runtime.WithDisableHTTPMethodOverride(),
 	)
-	ctx, bound := context.Background(), binder{conn}
-	return mux, errors.Join(
-		pb.RegisterGateServiceHandlerClient(ctx, mux, pb.NewGateServiceClient(bound)),
-		pb.RegisterRulesServiceHandlerClient(ctx, mux, pb.NewRulesServiceClient(bound)),
-		pb.RegisterPeopleServiceHandlerClient(ctx, mux, pb.NewPeopleServiceClient(bound)),
-		pb.RegisterAdminServiceHandlerClient(ctx, mux, pb.NewAdminServiceClient(bound)),
-		pb.RegisterConnectionServiceHandlerClient(ctx, mux, pb.NewConnectionServiceClient(bound)),
-		mux.HandlePath(http.MethodGet, "/openapi.json", serveOpenAPI),
-	)
+	for _, route := range Routes() {
+		if err := mux.HandlePath(route.Method, route.pattern, serveRPC(conn, route.RPC)); err != nil {
+			return nil, fmt.Errorf("register the route of %s: %w", route.RPC.FullName(), err)
+		}
+	}
+	return mux, mux.HandlePath(http.MethodGet, "/openapi.json", serveOpenAPI)
 }
 
-// incoming is a request as the client sent it.
-type incoming struct {
-	request *http.Request
-	path    map[string]string
-}
-
-type incomingKey struct{}
-
-// setAside gives the generated handlers a request with no headers or arguments. They would
-// pass headers on as metadata, and drop without a word a misspelt query parameter, or
-// dry_run in the query of a POST. binder reads the real request instead.
-func setAside(next runtime.HandlerFunc) runtime.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request, path map[string]string) {
+func withSecurityHeaders(next runtime.HandlerFunc) runtime.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request, pathParams map[string]string) {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Cache-Control", "no-store")
-		bare := &http.Request{Method: r.Method, URL: &url.URL{Path: r.URL.Path}, Body: http.NoBody}
-		blanks := make(map[string]string, len(path))
-		for name := range path {
-			blanks[name] = "0" // It parses as any type.
+		next(w, r, pathParams)
+	}
+}
+
+// serveRPC returns the handler that turns an HTTP request into a call of rpc.
+func serveRPC(conn grpc.ClientConnInterface, rpc protoreflect.MethodDescriptor) runtime.HandlerFunc {
+	fullMethod := fmt.Sprintf("/%s/%s", rpc.Parent().FullName(), rpc.Name())
+	requestType, answerType := messageType(rpc.Input()), messageType(rpc.Output())
+	call := func(r *http.Request, pathParams map[string]string) (proto.Message, error) {
+		token := relay.Bearer(r)
+		if token == "" {
+			return nil, relay.ErrNoToken
 		}
-		next(w, bare.WithContext(context.WithValue(r.Context(), incomingKey{}, incoming{r, path})), blanks)
+		ctx := relay.Context(r, via, token)
+		body, err := relay.ReadBody(r, func() error {
+			_, err := pb.NewRulesServiceClient(conn).GetCaller(ctx, &pb.GetCallerRequest{})
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		request, answer := requestType.New().Interface(), answerType.New().Interface()
+		if err := bind(request, body, r.URL.RawQuery, pathParams); err != nil {
+			return nil, err
+		}
+		return answer, conn.Invoke(ctx, fullMethod, request, answer)
+	}
+	return func(w http.ResponseWriter, r *http.Request, pathParams map[string]string) {
+		answer, err := call(r, pathParams)
+		if err != nil {
+			writeError(w, relay.HTTPStatus(w.Header(), err), status.Convert(err))
+			return
+		}
+		writeAnswer(w, answer)
 	}
 }
 
-// binder fills each RPC's request from the HTTP request, and sends it to the gate.
-type binder struct{ grpc.ClientConnInterface }
-
-// Invoke drops the options, which only collect the gate's metadata for the client.
-func (b binder) Invoke(ctx context.Context, method string, request, reply any, _ ...grpc.CallOption) error {
-	in, _ := ctx.Value(incomingKey{}).(incoming)
-	token := relay.Bearer(in.request)
-	if token == "" {
-		return relay.ErrNoToken
-	}
-	ctx = relay.Context(in.request, via, token)
-	body, err := relay.ReadBody(in.request, func() error {
-		_, err := pb.NewRulesServiceClient(b.ClientConnInterface).GetCaller(ctx, &pb.GetCallerRequest{})
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	message, _ := request.(proto.Message)
-	if err := in.bind(message, body); err != nil {
-		return err
-	}
-	return b.ClientConnInterface.Invoke(ctx, method, message, reply)
-}
-
-func (in incoming) bind(request proto.Message, body []byte) error {
-	query, err := url.ParseQuery(in.request.URL.RawQuery)
+// bind fills request with the arguments from the body, the query and the path.
+func bind(request proto.Message, body []byte, rawQuery string, pathParams map[string]string) error {
+	query, err := url.ParseQuery(rawQuery)
 	if err != nil {
 		return status.Errorf(codes.InvalidArgument, "the query is malformed (%v); percent-encode its values", err)
 	}
-	proto.Reset(request)
 	if err := apijson.Decode(body, request); err != nil {
 		return err
 	}
+	// Names are sorted so that a request with several bad arguments always gets the same error.
 	for _, name := range slices.Sorted(maps.Keys(query)) {
 		if err := apijson.Set(request, name, query[name]...); err != nil {
 			return err
 		}
 	}
-	for name, value := range in.path {
-		if err := apijson.Set(request, name, value); err != nil {
+	for _, name := range slices.Sorted(maps.Keys(pathParams)) {
+		if err := apijson.Set(request, name, pathParams[name]); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func messageType(message protoreflect.MessageDescriptor) protoreflect.MessageType {
+	found, _ := protoregistry.GlobalTypes.FindMessageByName(message.FullName()) // Generated code registers them all.
+	return found
 }

@@ -22,9 +22,12 @@ type Route struct {
 	Path string
 	// HasBody is set when the arguments outside the path go in the body, not the query.
 	HasBody bool
+
+	// pattern is the path as the proto declares it: /v1/repos/{repo=*/*}/issues.
+	pattern string
 }
 
-var clientForm = strings.NewReplacer("{repo=*/*}", "{owner}/{name}", "=**}", "}")
+var patternToPath = strings.NewReplacer("{repo=*/*}", "{owner}/{name}", "=**}", "}")
 
 // Routes returns every route that the proto declares, by service and then in the proto's order.
 func Routes() []Route {
@@ -33,7 +36,9 @@ func Routes() []Route {
 		for i := range file.Services().Len() {
 			methods := file.Services().Get(i).Methods()
 			for j := range methods.Len() {
-				routes = append(routes, routesOf(methods.Get(j))...)
+				if route, ok := routeOf(methods.Get(j)); ok {
+					routes = append(routes, route)
+				}
 			}
 		}
 		return true
@@ -42,15 +47,16 @@ func Routes() []Route {
 	return routes
 }
 
-func routesOf(rpc protoreflect.MethodDescriptor) []Route {
+// routeOf reads an RPC's google.api.http option, if it has one.
+func routeOf(rpc protoreflect.MethodDescriptor) (Route, bool) {
 	rule, _ := proto.GetExtension(rpc.Options(), annotations.E_Http).(*annotations.HttpRule)
-	for method, path := range map[string]string{
+	for method, pattern := range map[string]string{
 		http.MethodGet: rule.GetGet(), http.MethodPost: rule.GetPost(), http.MethodPut: rule.GetPut(),
 		http.MethodPatch: rule.GetPatch(), http.MethodDelete: rule.GetDelete(),
 	} {
-		if path != "" {
-			return []Route{{RPC: rpc, Method: method, Path: clientForm.Replace(path), HasBody: rule.GetBody() != ""}}
+		if pattern != "" {
+			return Route{RPC: rpc, Method: method, Path: patternToPath.Replace(pattern), HasBody: rule.GetBody() != "", pattern: pattern}, true
 		}
 	}
-	return nil
+	return Route{}, false
 }
