@@ -2,6 +2,8 @@ package mcp_test
 
 import (
 	"context"
+	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -32,23 +34,37 @@ func (d discard) Header() http.Header       { return http.Header(d) }
 func (discard) WriteHeader(int)             {}
 func (discard) Write(p []byte) (int, error) { return len(p), nil }
 
-func BenchmarkToolCall(b *testing.B) {
-	const line = "\tif err := run(\"step\"); err != nil {\n"
+type benchmarkCase struct {
+	name, message string
+	gate          instantGate
+	header        http.Header
+}
+
+func benchmarkCases() []benchmarkCase {
+	const line, arguments = "\tif err := run(\"step\"); err != nil {\n", `{"repo":"acme/app","issue_number":7}`
 	code := strings.Repeat(`\tif err := run(\"step\"); err != nil {\n`, 10<<20/len(line))
-	getIssue := toolCall(1, "get_issue", `{"repo":"acme/app","issue_number":7}`)
-	for _, c := range []struct {
-		name, message string
-		answerLines   int
-	}{
-		{"small", getIssue, 25},
-		{"10MB_arguments", toolCall(1, "commit_files", `{"files":[{"path":"a","content":"`+code+`"}]}`), 0},
-		{"10MB_answer", getIssue, 10 << 20 / len(line)},
-	} {
+	getIssue := toolCall(1, "get_issue", arguments)
+	answering := func(lines int) instantGate {
+		return instantGate{issue: &pb.Issue{Number: 7, Title: "Crash", State: "open", Labels: []string{"bug"}, Body: strings.Repeat(line, lines)}}
+	}
+	return []benchmarkCase{
+		{"tiny", getIssue, answering(0), nil},
+		{"small", getIssue, answering(25), nil},
+		{"small_2026-07-28", toolCall(1, "get_issue", arguments+meta20260728), answering(25),
+			http.Header{"Mcp-Protocol-Version": {"2026-07-28"}, "Mcp-Method": {"tools/call"}, "Mcp-Name": {"get_issue"}}},
+		{"32KB_answer", getIssue, answering(32 << 10 / len(line)), nil},
+		{"10MB_arguments", toolCall(1, "commit_files", `{"files":[{"path":"a","content":"`+code+`"}]}`), answering(0), nil},
+		{"10MB_answer", getIssue, answering(10 << 20 / len(line)), nil},
+	}
+}
+
+func BenchmarkToolCall(b *testing.B) {
+	for _, c := range benchmarkCases() {
 		b.Run(c.name, func(b *testing.B) {
-			issue := &pb.Issue{Number: 7, Title: "Crash", State: "open", Labels: []string{"bug"}, Body: strings.Repeat(line, c.answerLines)}
-			handler, body := mcp.Handler(instantGate{issue: issue}, mcp.Options{}), strings.NewReader(c.message)
+			handler, body := mcp.Handler(c.gate, mcp.Options{}), strings.NewReader(c.message)
 			r := httptest.NewRequest(http.MethodPost, "/mcp", body)
 			r.Header = http.Header{"Content-Type": {"application/json"}, "Authorization": {"Bearer token"}}
+			maps.Copy(r.Header, c.header)
 			b.ReportAllocs()
 			for b.Loop() {
 				body.Reset(c.message)
@@ -56,4 +72,28 @@ func BenchmarkToolCall(b *testing.B) {
 			}
 		})
 	}
+}
+
+func BenchmarkStdioToolCall(b *testing.B) {
+	for _, c := range benchmarkCases() {
+		b.Run(c.name, func(b *testing.B) {
+			in, client := io.Pipe()
+			defer client.Close()
+			answered, message := make(signal), []byte(c.message+"\n")
+			go func() { _ = mcp.ServeStdio(b.Context(), c.gate, "token", "", in, answered) }()
+			b.ReportAllocs()
+			for b.Loop() {
+				_, _ = client.Write(message)
+				<-answered
+			}
+		})
+	}
+}
+
+// signal is a writer that reports each write and drops its bytes.
+type signal chan struct{}
+
+func (s signal) Write(p []byte) (int, error) {
+	s <- struct{}{}
+	return len(p), nil
 }

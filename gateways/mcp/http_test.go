@@ -19,6 +19,9 @@ import (
 
 const listTools = `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`
 
+// meta20260728 follows the arguments of a call in revision 2026-07-28.
+const meta20260728 = `,"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}`
+
 func toolCall(id int, name, arguments string) string {
 	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":%q,"arguments":%s}}`, id, name, arguments)
 }
@@ -197,8 +200,7 @@ func TestEveryRevisionWorksWithoutASession(t *testing.T) {
 		r = g.post(t, toolCall(2, "list_repos", `{}`), "Mcp-Protocol-Version", revision, "Mcp-Session-Id", "from-elsewhere")
 		assert.JSONEq(t, `{"repos":[]}`, r.Result.Content[0].Text)
 	}
-	meta := `{},"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{}}`
-	r := g.post(t, toolCall(3, "list_repos", meta), "Mcp-Protocol-Version", "2026-07-28", "Mcp-Method", "tools/call", "Mcp-Name", "list_repos")
+	r := g.post(t, toolCall(3, "list_repos", `{}`+meta20260728), "Mcp-Protocol-Version", "2026-07-28", "Mcp-Method", "tools/call", "Mcp-Name", "list_repos")
 	assert.Equal(t, "complete", r.Result.ResultType)
 	assert.JSONEq(t, `{"repos":[]}`, r.Result.Content[0].Text)
 	assert.Equal(t, http.StatusMethodNotAllowed, g.send(t, http.MethodGet, "").status)
