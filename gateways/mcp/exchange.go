@@ -19,24 +19,31 @@ import (
 // maxEnvelopeBytes limits a message apart from its arguments.
 const maxEnvelopeBytes = 1 << 20
 
-// exchange is one JSON-RPC message and its answer. mcp-go passes over a message many times
-// and replaces invalid UTF-8, so it gets only the envelope: the arguments are cut out
-// before it reads a call, and the answer is put in after it has written the result.
+// exchange is the state of one JSON-RPC message while it is served. mcp-go parses a message
+// many times and replaces invalid UTF-8, so it gets only the envelope: the message with
+// its arguments cut out.
 type exchange struct {
 	conn      grpc.ClientConnInterface
 	method    mcp.MCPMethod
 	envelope  []byte
 	arguments []byte
-	answer    proto.Message
 
-	// askedGate is set once the gate has seen the token; gateErr is what it said.
-	askedGate bool
-	gateErr   error
-	tools     []string
+	// answer is the gate's answer to a tool call that succeeded, and nil for any other message.
+	// mcp-go never sees it. It gets result, which has no content, and adds to that the fields
+	// that the client's revision requires. encodeAnswer makes the response from all three.
+	answer proto.Message
+	result mcp.CallToolResult
+	id     mcp.RequestId
+
+	// calledGate is set once an RPC has carried the token to the gate. gateErr is that RPC's error.
+	calledGate   bool
+	gateErr      error
+	visibleTools []string
 }
 
 type exchangeKey struct{}
 
+// attach puts x where mcp-go's hooks and tool handlers, which take no other state, can find it.
 func (x *exchange) attach(ctx context.Context) context.Context {
 	return context.WithValue(ctx, exchangeKey{}, x)
 }
@@ -46,32 +53,32 @@ func exchangeOf(ctx context.Context) *exchange {
 	return x
 }
 
-// authenticate asks the gate who calls, unless it has been asked something already.
+// authenticate has the gate check the token. After an earlier RPC, it returns that RPC's error instead.
 func (x *exchange) authenticate(ctx context.Context) error {
-	if !x.askedGate {
+	if !x.calledGate {
 		caller, err := pb.NewRulesServiceClient(x.conn).GetCaller(ctx, &pb.GetCallerRequest{})
-		x.askedGate, x.gateErr, x.tools = true, err, caller.GetTools()
+		x.calledGate, x.gateErr, x.visibleTools = true, err, caller.GetTools()
 	}
 	return x.gateErr
 }
 
-// read splits a message. If it cannot, it returns the error to answer with.
-func (x *exchange) read(message []byte) *mcp.JSONRPCError {
+// parse splits a message into its envelope and its arguments, or returns the error to answer with.
+func (x *exchange) parse(message []byte) *mcp.JSONRPCError {
 	message = apijson.TrimBOM(message)
-	// apijson and mcp-go refuse what these options let through, and say where it is.
+	// Invalid UTF-8 and duplicate names are left to apijson and mcp-go, whose errors say where they are.
 	d := jsontext.NewDecoder(bytes.NewBuffer(message), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 	if d.PeekKind() == '[' {
 		return protocolError(mcp.INVALID_REQUEST, "batches are not part of MCP; send one message at a time")
 	}
 	var end int
-	err := members(d, func(name string) error {
+	err := readObject(d, func(name string) error {
 		switch {
 		case name == "method" && d.PeekKind() == '"':
 			method, err := d.ReadToken()
 			x.method = mcp.MCPMethod(method.String())
 			return err
 		case name == "params" && d.PeekKind() == '{':
-			return members(d, func(name string) error {
+			return readObject(d, func(name string) error {
 				value, err := d.ReadValue()
 				if err == nil && name == "arguments" {
 					end = int(d.InputOffset())
@@ -96,8 +103,8 @@ func (x *exchange) read(message []byte) *mcp.JSONRPCError {
 	return nil
 }
 
-// members reads an object, and calls readValue after each name.
-func members(d *jsontext.Decoder, readValue func(name string) error) error {
+// readObject reads a JSON object, and calls readValue after each member's name.
+func readObject(d *jsontext.Decoder, readValue func(name string) error) error {
 	if open, err := d.ReadToken(); err != nil || open.Kind() != '{' {
 		return errors.New("not an object")
 	}
@@ -110,21 +117,6 @@ func members(d *jsontext.Decoder, readValue func(name string) error) error {
 			return err
 		}
 	}
-}
-
-// complete puts the answer in place of the empty text of a response.
-func (x *exchange) complete(response []byte) []byte {
-	const key, empty = `"text":`, `""`
-	at := bytes.LastIndex(response, []byte(key+empty))
-	if x.answer == nil || at < 0 {
-		return response
-	}
-	at += len(key)
-	size := proto.Size(x.answer)
-	text := apijson.Append(make([]byte, 0, size+size/4+256), x.answer)
-	out := append(make([]byte, 0, len(response)+len(text)+len(text)/4), response[:at]...)
-	out, _ = jsontext.AppendQuote(out, text) // apijson writes valid UTF-8.
-	return append(out, response[at+len(empty):]...)
 }
 
 func protocolError(code int, message string) *mcp.JSONRPCError {

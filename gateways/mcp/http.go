@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -81,9 +80,9 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	malformed := x.read(body)
+	malformed := x.parse(body)
 	if malformed == nil && r.Method == http.MethodPost && x.method == mcp.MethodToolsCall {
-		return h.call(ctx, w, r, x)
+		return h.callTool(ctx, w, r, x)
 	}
 	if err := x.authenticate(ctx); err != nil {
 		return err
@@ -95,33 +94,42 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 	case malformed != nil:
 		writeError(w, http.StatusBadRequest, malformed)
 	case x.method == mcp.MethodNotificationCancelled:
-		// Without sessions an id does not say whose call it is. Closing its request cancels a call.
+		// Without sessions, an id does not identify one client's call. A client cancels by closing its request.
 		w.WriteHeader(http.StatusAccepted)
 	default:
-		h.handle(ctx, w, r, x).send(w, x)
+		h.dispatch(ctx, w, r, x).send(w)
 	}
 	return nil
 }
 
-// call lets the tool's own RPC check the token, so that a call costs the gate one request.
-func (h *handler) call(ctx context.Context, w http.ResponseWriter, r *http.Request, x *exchange) error {
-	response := h.handle(ctx, w, r, x)
+// callTool lets the tool's own RPC check the token, so that a call costs the gate one request.
+func (h *handler) callTool(ctx context.Context, w http.ResponseWriter, r *http.Request, x *exchange) error {
+	response := h.dispatch(ctx, w, r, x)
 	if err := x.authenticate(ctx); status.Code(err) == codes.Unauthenticated {
 		return err
 	}
-	response.send(w, x)
+	// mcp-go leaves the body empty if the client has disconnected.
+	if x.answer != nil && len(response.body) > 0 {
+		body, err := x.encodeAnswer()
+		if err != nil {
+			return err
+		}
+		response.body = body
+	}
+	response.send(w)
 	return nil
 }
 
-func (h *handler) handle(ctx context.Context, w http.ResponseWriter, r *http.Request, x *exchange) *buffered {
+// dispatch passes a message to mcp-go, which checks its headers and runs its handler.
+func (h *handler) dispatch(ctx context.Context, w http.ResponseWriter, r *http.Request, x *exchange) *bufferedResponse {
 	// mcp-go would treat callers who send the same session id as one.
 	r.Header.Del(server.HeaderKeySessionID)
-	response := &buffered{header: w.Header(), status: http.StatusOK, streams: x.method != mcp.MethodToolsCall}
+	response := &bufferedResponse{header: w.Header(), status: http.StatusOK, canStream: x.method != mcp.MethodToolsCall}
 	h.transport.Handle(response, &server.HTTPRequest{Method: r.Method, URL: r.URL, Header: r.Header, Body: x.envelope, Context: ctx})
 	return response
 }
 
-// checkSite keeps web pages of other sites out, those that rebind their name to this machine too.
+// checkSite refuses requests from other sites' web pages, by Origin and, against DNS rebinding, by Host.
 func (h *handler) checkSite(r *http.Request) error {
 	host := (&url.URL{Host: r.Host}).Hostname()
 	local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
@@ -144,23 +152,27 @@ func writeError(w http.ResponseWriter, code int, message *mcp.JSONRPCError) {
 	_ = json.NewEncoder(w).Encode(message)
 }
 
-// buffered holds mcp-go's response until it is known to be the one to send. No
-// stream stays open, since this server has nothing to notify a client of.
-type buffered struct {
-	bytes.Buffer
-	header  http.Header
-	status  int
-	streams bool
+// bufferedResponse holds mcp-go's response, which a 401 or a tool's answer may still replace.
+// No stream stays open, since this server has nothing to notify a client of.
+type bufferedResponse struct {
+	header    http.Header
+	status    int
+	body      []byte
+	canStream bool
 }
 
-func (b *buffered) Header() http.Header    { return b.header }
-func (b *buffered) WriteHeader(status int) { b.status = status }
-func (b *buffered) Flush()                 {}
-func (b *buffered) CanStream() bool        { return b.streams }
+func (b *bufferedResponse) Header() http.Header    { return b.header }
+func (b *bufferedResponse) WriteHeader(status int) { b.status = status }
+func (b *bufferedResponse) Flush()                 {}
+func (b *bufferedResponse) CanStream() bool        { return b.canStream }
 
-func (b *buffered) send(w http.ResponseWriter, x *exchange) {
-	body := x.complete(b.Bytes())
-	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+func (b *bufferedResponse) Write(p []byte) (int, error) {
+	b.body = append(b.body, p...)
+	return len(p), nil
+}
+
+func (b *bufferedResponse) send(w http.ResponseWriter) {
+	w.Header().Set("Content-Length", strconv.Itoa(len(b.body)))
 	w.WriteHeader(b.status)
-	_, _ = w.Write(body)
+	_, _ = w.Write(b.body)
 }

@@ -27,8 +27,8 @@ const (
 )
 
 func newServer(version string) *server.MCPServer {
-	// Hidden tools are taken from the list by a hook. mcp-go's own filter would also
-	// stop calls to them, which the gate must see in order to record them.
+	// A hook removes hidden tools from the list. mcp-go's own filter would also block
+	// calls to them, which must reach the gate to appear in its audit log.
 	hooks := new(server.Hooks)
 	hooks.AddOnRequestInitialization(func(ctx context.Context, _, _ any) error {
 		if x := exchangeOf(ctx); x.method == mcp.MethodToolsList && x.authenticate(ctx) != nil {
@@ -37,8 +37,11 @@ func newServer(version string) *server.MCPServer {
 		return nil
 	})
 	hooks.AddAfterListTools(func(ctx context.Context, _ any, _ *mcp.ListToolsRequest, list *mcp.ListToolsResult) {
-		shown := exchangeOf(ctx).tools
-		list.Tools = slices.DeleteFunc(list.Tools, func(tool mcp.Tool) bool { return !slices.Contains(shown, tool.Name) })
+		visible := exchangeOf(ctx).visibleTools
+		list.Tools = slices.DeleteFunc(list.Tools, func(tool mcp.Tool) bool { return !slices.Contains(visible, tool.Name) })
+	})
+	hooks.AddAfterCallTool(func(ctx context.Context, id any, _ *mcp.CallToolRequest, _ any) {
+		exchangeOf(ctx).id = mcp.NewRequestId(id)
 	})
 	s := server.NewMCPServer("forgegate", cmp.Or(version, "dev"),
 		server.WithToolCapabilities(false),
@@ -49,35 +52,34 @@ func newServer(version string) *server.MCPServer {
 	)
 	for _, method := range pb.Operations() {
 		if !pb.OperationOf(method).GetNoTool() {
-			s.AddTool(describeTool(method), forward(method))
+			s.AddTool(describeTool(method), toolHandler(method))
 		}
 	}
 	return s
 }
 
-// forward returns the handler that turns a tool call into an RPC. The answer is text
-// alone: every client shows that, and structuredContent would send it all twice.
-func forward(method protoreflect.MethodDescriptor) server.ToolHandlerFunc {
-	route := fmt.Sprintf("/%s/%s", method.Parent().FullName(), method.Name())
-	requests, answers := typeOf(method.Input()), typeOf(method.Output())
+// toolHandler returns the handler that turns a tool call into an RPC.
+func toolHandler(method protoreflect.MethodDescriptor) server.ToolHandlerFunc {
+	fullMethod := fmt.Sprintf("/%s/%s", method.Parent().FullName(), method.Name())
+	requestType, answerType := messageType(method.Input()), messageType(method.Output())
 	action, reads := pb.Action(method), pb.OperationOf(method).GetEffect() == pb.Effect_EFFECT_READS
 	return func(ctx context.Context, _ mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-		x, request, answer := exchangeOf(ctx), requests.New().Interface(), answers.New().Interface()
+		x, request, answer := exchangeOf(ctx), requestType.New().Interface(), answerType.New().Interface()
 		err := apijson.Decode(x.arguments, request)
 		if err == nil {
-			err = x.conn.Invoke(ctx, route, request, answer, grpc.StaticMethod())
-			x.askedGate, x.gateErr = true, err
+			err = x.conn.Invoke(ctx, fullMethod, request, answer, grpc.StaticMethod())
+			x.calledGate, x.gateErr = true, err
 		}
 		relay.Report(ctx, relay.Outcome{Operation: action, ReadOnly: reads, Code: status.Code(err)})
 		if err != nil {
 			return mcp.NewToolResultError(status.Convert(err).Message()), nil
 		}
 		x.answer = answer
-		return mcp.NewToolResultText(""), nil
+		return &x.result, nil
 	}
 }
 
-func typeOf(message protoreflect.MessageDescriptor) protoreflect.MessageType {
+func messageType(message protoreflect.MessageDescriptor) protoreflect.MessageType {
 	found, _ := protoregistry.GlobalTypes.FindMessageByName(message.FullName()) // Generated code registers them all.
 	return found
 }

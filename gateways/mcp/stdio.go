@@ -22,7 +22,7 @@ import (
 // maxInFlight is how many messages are served at once. Further ones wait.
 const maxInFlight = 64
 
-// ServeStdio serves one client, a message to a line, until in ends or ctx is cancelled. At the end
+// ServeStdio serves one client, one message per line, until in ends or ctx is cancelled. At the end
 // of in it finishes the calls in flight, where mcp-go's own stdio server would cancel them.
 func ServeStdio(ctx context.Context, conn grpc.ClientConnInterface, token, version string, in io.Reader, out io.Writer) error {
 	s := &stdio{conn: conn, token: token, server: newServer(version), out: out}
@@ -59,38 +59,48 @@ type stdio struct {
 
 func (s *stdio) serve(ctx context.Context, message []byte) error {
 	x := &exchange{conn: s.conn}
-	if malformed := x.read(message); malformed != nil {
-		return s.write(x, malformed)
+	if malformed := x.parse(message); malformed != nil {
+		return s.writeMessage(malformed)
 	}
 	notifications := make(session, 1)
 	ctx = s.server.WithContext(x.attach(relay.WithToken(ctx, via, s.token)), notifications)
 	response := s.server.HandleMessage(ctx, x.envelope)
 	if len(notifications) > 0 {
-		if err := s.write(x, <-notifications); err != nil {
+		if err := s.writeMessage(<-notifications); err != nil {
 			return err
 		}
 	}
 	if response == nil {
 		return nil
 	}
-	return s.write(x, response)
+	if x.answer == nil {
+		return s.writeMessage(response)
+	}
+	encoded, err := x.encodeAnswer()
+	if err != nil {
+		return err
+	}
+	return s.writeLine(encoded)
 }
 
-// refuseTooLarge answers a message of which only the two ends were kept.
+// refuseTooLarge answers an oversized message. ends is its first and last bytes, which may hold its id.
 func (s *stdio) refuseTooLarge(ends []byte) error {
 	refusal := protocolError(mcp.INVALID_REQUEST, status.Convert(relay.ErrTooLarge).Message())
 	if id := outerID.FindSubmatch(ends); id != nil {
 		_ = json.Unmarshal(slices.Concat(id[1], id[2]), &refusal.ID)
 	}
-	return s.write(new(exchange), refusal)
+	return s.writeMessage(refusal)
 }
 
-func (s *stdio) write(x *exchange, message mcp.JSONRPCMessage) error {
+func (s *stdio) writeMessage(message mcp.JSONRPCMessage) error {
 	encoded, err := json.Marshal(message)
 	if err != nil {
 		return fmt.Errorf("encode an MCP message: %w", err)
 	}
-	encoded = append(x.complete(encoded), '\n')
+	return s.writeLine(append(encoded, '\n'))
+}
+
+func (s *stdio) writeLine(encoded []byte) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	if _, err := s.out.Write(encoded); err != nil {
@@ -99,8 +109,8 @@ func (s *stdio) write(x *exchange, message mcp.JSONRPCMessage) error {
 	return nil
 }
 
-// session gives mcp-go the one id under which a client can cancel its calls, and a
-// place for the acknowledgement of subscriptions/listen.
+// session is what mcp-go needs of a client. Its fixed id lets notifications/cancelled find
+// an earlier call, and the channel receives the acknowledgement of subscriptions/listen.
 type session chan mcp.JSONRPCNotification
 
 func (session) SessionID() string                                     { return "stdio" }
