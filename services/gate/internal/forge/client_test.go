@@ -144,7 +144,7 @@ func TestLookUpsThatGuardNeverFailOpen(t *testing.T) {
 			_, planned := s.Protected(t.Context(), s.repo, "b", false)
 			_, merges := s.AutoMerges(t.Context(), s.repo, "b")
 			_, repo := s.Repo(t.Context(), s.repo)
-			_, found := s.Find(t.Context(), s.repo, &pb.Plan{Change: &pb.Plan_NewIssue{}}, "op", time.Now())
+			_, found := s.FindIssue(t.Context(), s.repo, &pb.NewIssue{}, Marker{Text: "op", Since: time.Now()})
 			assert.NotContains(t, []error{existing, planned, merges, repo, found}, nil)
 		}
 	}

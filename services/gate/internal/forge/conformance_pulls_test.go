@@ -26,7 +26,7 @@ func (s *subject) testPullRequest(t *testing.T) {
 	number := made.GetNumber()
 	assert.Equal(t, suiteLabels[1:], made.GetLabels())
 	assert.Empty(t, made.GetWarnings())
-	s.findsAgain(t, &pb.Plan{Change: &pb.Plan_NewPullRequest{NewPullRequest: plan}}, marker, made)
+	findsAgain(t, s.FindPull, s.repo, plan, marker, made)
 	_, err := s.CreatePull(ctx, s.repo, plan)
 	requireFault(t, err, codes.AlreadyExists, "already open")
 
@@ -85,7 +85,7 @@ func (s *subject) testReview(t *testing.T, number int32, commit string) {
 	plan := &pb.NewReview{Number: number, Commit: commit, Event: "comment", Body: marker, Comments: []*pb.InlineComment{
 		{Path: "new file.txt", Line: 1, Body: "Why?"}, {Path: "new file.txt", Line: 3, Body: "Typo"},
 	}}
-	s.findsAgain(t, &pb.Plan{Change: &pb.Plan_NewReview{NewReview: plan}}, marker, must(s.Review(ctx, s.repo, plan))(t))
+	findsAgain(t, s.FindReview, s.repo, plan, marker, must(s.Review(ctx, s.repo, plan))(t))
 	reviews, threads, err := s.Discussion(ctx, s.repo, number)
 	require.NoError(t, err)
 	require.Len(t, reviews, 1)
@@ -96,7 +96,7 @@ func (s *subject) testReview(t *testing.T, number int32, commit string) {
 
 	marker = unique("op-")
 	reply := &pb.NewComment{Number: number, ThreadId: threads[0].GetId(), Body: marker}
-	s.findsAgain(t, &pb.Plan{Change: &pb.Plan_NewComment{NewComment: reply}}, marker, must(s.AddComment(ctx, s.repo, reply))(t))
+	findsAgain(t, s.FindComment, s.repo, reply, marker, must(s.AddComment(ctx, s.repo, reply))(t))
 	resolved := must(s.AddComment(ctx, s.repo, &pb.NewComment{Number: number, ThreadId: threads[1].GetId(), Body: "Mended", Resolve: true}))(t)
 	_, threads, err = s.Discussion(ctx, s.repo, number)
 	require.NoError(t, err)
@@ -152,7 +152,7 @@ func (s *subject) testMerge(t *testing.T, plan *pb.Merge) {
 func (s *subject) testRelease(t *testing.T, commit string) {
 	marker := unique("op-")
 	plan := &pb.NewRelease{Tag: unique("forgegate/v"), Commit: commit, Notes: marker}
-	s.findsAgain(t, &pb.Plan{Change: &pb.Plan_NewRelease{NewRelease: plan}}, marker, must(s.CreateRelease(t.Context(), s.repo, plan))(t))
+	findsAgain(t, s.FindRelease, s.repo, plan, marker, must(s.CreateRelease(t.Context(), s.repo, plan))(t))
 	assert.Contains(t, s.git(t, "ls-remote", "forge", "refs/tags/"+plan.GetTag()+"*"), commit)
 	_, err := s.CreateRelease(t.Context(), s.repo, plan)
 	requireFault(t, err, codes.AlreadyExists, "already has a release")

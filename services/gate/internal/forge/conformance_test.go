@@ -2,6 +2,7 @@ package forge
 
 import (
 	"cmp"
+	"context"
 	"os"
 	"slices"
 	"strings"
@@ -71,15 +72,19 @@ func livePause() time.Duration {
 	return 0
 }
 
-// findsAgain checks that Find gives what was made, and nothing for another marker.
-func (s *subject) findsAgain(t *testing.T, plan *pb.Plan, marker string, made *pb.WriteResult) {
+// findsAgain checks that find gives what was made, and nothing for another marker.
+func findsAgain[Plan any](t *testing.T, find func(context.Context, Repo, Plan, Marker) (*pb.WriteResult, error),
+	r Repo, plan Plan, marker string, made *pb.WriteResult,
+) {
 	t.Helper()
-	found := must(s.Find(t.Context(), s.repo, plan, marker, time.Now()))(t)
+	found := must(find(t.Context(), r, plan, Marker{Text: marker, Since: time.Now()}))(t)
 	require.NotNil(t, found)
 	assert.Equal(t, made.GetNumber(), found.GetNumber())
 	assert.Equal(t, made.GetCommentId(), found.GetCommentId())
 	assert.NotEmpty(t, found.GetUrl())
-	assert.Nil(t, must(s.Find(t.Context(), s.repo, plan, unique("never-"), time.Now()))(t))
+	assert.Nil(t, must(find(t.Context(), r, plan, Marker{Text: unique("never-"), Since: time.Now()}))(t))
+	_, err := find(t.Context(), r, plan, Marker{})
+	requireFault(t, err, codes.FailedPrecondition, "without a marker")
 }
 
 func (s *subject) testRepository(t *testing.T) {
@@ -122,7 +127,7 @@ func (s *subject) testIssue(t *testing.T) {
 	made := must(s.CreateIssue(ctx, s.repo, plan))(t)
 	assert.Equal(t, []string{odd.GetName()}, made.GetLabels())
 	assert.Empty(t, made.GetWarnings())
-	s.findsAgain(t, &pb.Plan{Change: &pb.Plan_NewIssue{NewIssue: plan}}, marker, made)
+	findsAgain(t, s.FindIssue, s.repo, plan, marker, made)
 
 	edit := func(edit *pb.IssueEdit) (*pb.WriteResult, *pb.Issue) {
 		edit.Number = made.GetNumber()
@@ -185,7 +190,7 @@ func (s *subject) testComments(t *testing.T) {
 	number := must(s.CreateIssue(ctx, s.repo, &pb.NewIssue{Title: "Comments"}))(t).GetNumber()
 	plan := &pb.NewComment{Number: number, Body: awkwardText + marker}
 	made := must(s.AddComment(ctx, s.repo, plan))(t)
-	s.findsAgain(t, &pb.Plan{Change: &pb.Plan_NewComment{NewComment: plan}}, marker, made)
+	findsAgain(t, s.FindComment, s.repo, plan, marker, made)
 	comment, on, err := s.Comment(ctx, s.repo, made.GetCommentId())
 	require.NoError(t, err)
 	assert.Equal(t, number, on)

@@ -89,6 +89,7 @@ func (*MovedError) Error() string { return "the repository was renamed or moved"
 type Forge interface {
 	Reader
 	Writer
+	Finder
 	// Account returns the user to whom a credential belongs.
 	Account(ctx context.Context, as Credential) (Account, error)
 	// Memberships has that user's organisations and teams, as "org" and "org/team" in lower case.
@@ -136,9 +137,6 @@ type Reader interface {
 	// Checks has the latest state of each check and status of a commit. The one
 	// named by detail also gets its annotations and the end of its log.
 	Checks(ctx context.Context, r Repo, commit, detail string) ([]*pb.Check, error)
-	// Find looks for what a creating plan (issue, comment, pull request, review or
-	// release) made after since, by a marker in its text. It returns nil if there is none.
-	Find(ctx context.Context, r Repo, plan *pb.Plan, marker string, since time.Time) (*pb.WriteResult, error)
 }
 
 // Writer performs plans. A result has the number, link, comment id and real labels,
@@ -158,6 +156,24 @@ type Writer interface {
 	Merge(ctx context.Context, r Repo, merge *pb.Merge) (*pb.WriteResult, error)
 	CreateRelease(ctx context.Context, r Repo, release *pb.NewRelease) (*pb.WriteResult, error)
 	SetStatus(ctx context.Context, r Repo, status *pb.NewStatus) (*pb.WriteResult, error)
+}
+
+// Marker identifies the object that one write created.
+type Marker struct {
+	// Text is unique to the write, and is part of the object's body. It must not be empty.
+	Text string
+	// Since is when the write began, by the gate's clock.
+	Since time.Time
+}
+
+// Finder looks up what a write created, to reconcile a write whose answer was lost.
+// Each method returns the write's result, or nil if the object is not there.
+type Finder interface {
+	FindIssue(ctx context.Context, r Repo, issue *pb.NewIssue, m Marker) (*pb.WriteResult, error)
+	FindPull(ctx context.Context, r Repo, pull *pb.NewPullRequest, m Marker) (*pb.WriteResult, error)
+	FindComment(ctx context.Context, r Repo, comment *pb.NewComment, m Marker) (*pb.WriteResult, error)
+	FindReview(ctx context.Context, r Repo, review *pb.NewReview, m Marker) (*pb.WriteResult, error)
+	FindRelease(ctx context.Context, r Repo, release *pb.NewRelease, m Marker) (*pb.WriteResult, error)
 }
 
 type traceKey struct{}

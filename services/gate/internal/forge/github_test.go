@@ -88,7 +88,7 @@ func TestGitHubLostAnswerIsFoundAgain(t *testing.T) {
 	for range pageSize + 5 {
 		repo.AddIssue(practice.Issue{Title: "Later", Author: rig.Admin})
 	}
-	assert.EqualValues(t, 1, must(s.Find(t.Context(), s.repo, &pb.Plan{Change: &pb.Plan_NewIssue{NewIssue: plan}}, "op-1", time.Now()))(t).GetNumber())
+	assert.EqualValues(t, 1, must(s.FindIssue(t.Context(), s.repo, plan, Marker{Text: "op-1", Since: time.Now()}))(t).GetNumber())
 	assert.Equal(t, 1, p.Count("POST", "/issues"))
 }
 

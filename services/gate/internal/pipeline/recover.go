@@ -96,6 +96,7 @@ func (p *Pipeline) age(write *store.Write) time.Duration {
 
 // find returns the result of a write that landed, or nil.
 func (p *Pipeline) find(ctx context.Context, r *Repo, write *store.Write) (result *pb.WriteResult, err error) {
+	m := forge.Marker{Text: marker(write.Decision.GetOperationId()), Since: time.Now().Add(-p.age(write))}
 	switch change := write.Plan.GetChange().(type) {
 	case *pb.Plan_RefUpdate:
 		result, err = p.findRefUpdate(ctx, r, change.RefUpdate)
@@ -118,8 +119,18 @@ func (p *Pipeline) find(ctx context.Context, r *Repo, write *store.Write) (resul
 		if slices.ContainsFunc(checks, func(c *pb.Check) bool { return c.GetDescription() == change.NewStatus.GetDescription() }) {
 			result = &pb.WriteResult{Commit: change.NewStatus.GetCommit()}
 		}
+	case *pb.Plan_NewIssue:
+		result, err = r.Forge.FindIssue(ctx, r.Repo, change.NewIssue, m)
+	case *pb.Plan_NewPullRequest:
+		result, err = r.Forge.FindPull(ctx, r.Repo, change.NewPullRequest, m)
+	case *pb.Plan_NewComment:
+		result, err = r.Forge.FindComment(ctx, r.Repo, change.NewComment, m)
+	case *pb.Plan_NewReview:
+		result, err = r.Forge.FindReview(ctx, r.Repo, change.NewReview, m)
+	case *pb.Plan_NewRelease:
+		result, err = r.Forge.FindRelease(ctx, r.Repo, change.NewRelease, m)
 	default:
-		result, err = r.Forge.Find(ctx, r.Repo, write.Plan, marker(write.Decision.GetOperationId()), time.Now().Add(-p.age(write)))
+		err = fault.Conflict("this write creates nothing that could be found again on the forge")
 	}
 	if fault.Is(err, codes.NotFound) {
 		return nil, nil //nolint:nilnil // what it would have changed is gone
