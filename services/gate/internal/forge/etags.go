@@ -5,9 +5,8 @@ import (
 	"encoding/json"
 	"net/http"
 	"strings"
-	"sync"
 
-	"github.com/hashicorp/golang-lru/v2/simplelru"
+	"github.com/maypok86/otter/v2"
 )
 
 const (
@@ -18,9 +17,7 @@ const (
 // etags makes reads conditional, since a 304 does not count against GitHub's rate limit.
 // The forge is still asked each time, so nothing stale is served. A nil *etags does nothing.
 type etags struct {
-	mu      sync.Mutex
-	answers *simplelru.LRU[etagKey, *tagged]
-	size    int
+	answers *otter.Cache[etagKey, *tagged]
 }
 
 type etagKey struct{ authorization, address string }
@@ -31,9 +28,11 @@ type tagged struct {
 }
 
 func newETags() *etags {
-	e := &etags{}
-	e.answers, _ = simplelru.NewLRU(maxTaggedAnswers, func(_ etagKey, t *tagged) { e.size -= len(t.body) })
-	return e
+	return &etags{answers: otter.Must(&otter.Options[etagKey, *tagged]{
+		MaximumWeight: maxTaggedBytes,
+		// Otter takes only one bound. The minimum weight makes it bound the number of entries too.
+		Weigher: func(_ etagKey, t *tagged) uint32 { return uint32(max(len(t.body), maxTaggedBytes/maxTaggedAnswers)) },
+	})}
 }
 
 func keyOf(req *http.Request) etagKey {
@@ -45,9 +44,7 @@ func (e *etags) recall(req *http.Request) *tagged {
 	if e == nil || req.Method != http.MethodGet {
 		return nil
 	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	known, ok := e.answers.Get(keyOf(req))
+	known, ok := e.answers.GetIfPresent(keyOf(req))
 	if ok {
 		req.Header.Set("If-None-Match", known.etag)
 	}
@@ -69,14 +66,9 @@ func (e *etags) settle(req *http.Request, known *tagged, a answer) answer {
 	if a.status != http.StatusOK || etag == "" || len(a.body) > maxTaggedBytes/16 || lastAndFull(req, a) {
 		return a
 	}
-	key, fresh := keyOf(req), &tagged{etag, a.header.Get("Link"), bytes.Clone(a.body)}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.answers.Remove(key)
-	e.answers.Add(key, fresh)
-	for e.size += len(fresh.body); e.size > maxTaggedBytes; {
-		e.answers.RemoveOldest()
-	}
+	e.answers.Set(keyOf(req), &tagged{etag, a.header.Get("Link"), bytes.Clone(a.body)})
+	// Left alone, otter evicts in the background, and hundreds of large bodies could pile up first.
+	e.answers.CleanUp()
 	return a
 }
 

@@ -75,8 +75,15 @@ func TestConditionalCacheIsBounded(t *testing.T) {
 		req := httptest.NewRequest(http.MethodGet, fmt.Sprint("/", i%40), nil)
 		cache.settle(req, nil, answer{http.StatusOK, http.Header{"Etag": {"x"}}, body})
 	}
-	assert.Equal(t, maxTaggedBytes, cache.size)
-	assert.Equal(t, maxTaggedBytes>>20, cache.answers.Len())
+	assert.EqualValues(t, maxTaggedBytes, cache.answers.WeightedSize())
+	assert.Equal(t, maxTaggedBytes>>20, cache.answers.EstimatedSize())
+
+	cache = newETags()
+	for i := range 2 * maxTaggedAnswers {
+		req := httptest.NewRequest(http.MethodGet, fmt.Sprint("/", i), nil)
+		cache.settle(req, nil, answer{http.StatusOK, http.Header{"Etag": {"x"}}, nil})
+	}
+	assert.Equal(t, maxTaggedAnswers, cache.answers.EstimatedSize())
 }
 
 func TestGitHubLostAnswerIsFoundAgain(t *testing.T) {

@@ -2,67 +2,62 @@ package forge
 
 import (
 	"context"
-	"sync"
 	"time"
 
-	"github.com/hashicorp/golang-lru/v2/simplelru"
+	"github.com/maypok86/otter/v2"
 )
 
-// memo keeps one value per repository and credential for a while. Calls that
-// miss at the same time share one look-up.
+const maxEntries = 4096
+
+// memo keeps one result for each repository and credential. Calls that miss at the same time share one look-up.
 type memo[V any] struct {
-	mu      sync.Mutex
-	entries *simplelru.LRU[Repo, *entry[V]]
+	results *otter.Cache[Repo, result[V]]
 }
 
-type entry[V any] struct {
-	ready chan struct{}
-	value V
-	err   error
-	// expires is zero until the look-up ends. The memo's lock guards it.
+// result includes the error, because otter never stores a load that fails.
+type result[V any] struct {
+	value   V
+	err     error
 	expires time.Time
 }
 
+// newMemo returns an empty cache.
 func newMemo[V any]() *memo[V] {
-	entries, _ := simplelru.NewLRU[Repo, *entry[V]](4096, nil)
-	return &memo[V]{entries: entries}
+	return &memo[V]{results: otter.Must(&otter.Options[Repo, result[V]]{
+		MaximumSize: maxEntries,
+		ExpiryCalculator: otter.ExpiryWritingFunc(func(e otter.Entry[Repo, result[V]]) time.Duration {
+			// Otter takes a duration of zero or less to mean that the entry never expires.
+			return max(time.Until(e.Value.expires), time.Nanosecond)
+		}),
+	})}
 }
 
-// get returns the value for r. look says for how long its result holds, counted from its start.
-func (m *memo[V]) get(ctx context.Context, r Repo, look func(context.Context) (V, time.Duration, error)) (value V, err error) {
-	m.mu.Lock()
-	now := time.Now()
-	e, ok := m.entries.Get(r)
-	if ok && now.Before(e.expires) {
-		m.mu.Unlock()
-		return e.value, e.err
+// get returns the result for r, and calls lookUp if there is none. lookUp also returns
+// the lifetime of its value or error, counted from the start of the look-up.
+func (m *memo[V]) get(ctx context.Context, r Repo, lookUp func(context.Context) (V, time.Duration, error)) (V, error) {
+	if cached, ok := m.results.GetIfPresent(r); ok {
+		return cached.value, cached.err
 	}
-	if !ok || !e.expires.IsZero() {
-		e = &entry[V]{ready: make(chan struct{})}
-		m.entries.Add(r, e)
-		// Others may wait for it, so it must outlive this caller.
-		go m.fill(context.WithoutCancel(ctx), e, look)
-	}
-	m.mu.Unlock()
+	load := otter.LoaderFunc[Repo, result[V]](func(ctx context.Context, _ Repo) (result[V], error) {
+		start := time.Now()
+		value, lifetime, err := lookUp(ctx)
+		return result[V]{value, err, start.Add(lifetime)}, nil
+	})
+	// Otter loads on the calling goroutine. With a goroutine of its own, the look-up
+	// goes on for the other callers when this one is cancelled.
+	done := make(chan result[V], 1)
+	go func() {
+		loaded, _ := m.results.Get(context.WithoutCancel(ctx), r, load) // load never fails.
+		done <- loaded
+	}()
 	select {
-	case <-e.ready:
-		return e.value, e.err
+	case loaded := <-done:
+		return loaded.value, loaded.err
 	case <-ctx.Done():
-		return value, ctx.Err()
+		var none V
+		return none, ctx.Err()
 	}
 }
 
-func (m *memo[V]) fill(ctx context.Context, e *entry[V], look func(context.Context) (V, time.Duration, error)) {
-	start := time.Now()
-	value, life, err := look(ctx)
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	e.value, e.err, e.expires = value, err, start.Add(life)
-	close(e.ready)
-}
-
-func (m *memo[V]) forget(r Repo) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.entries.Remove(r)
-}
+// forget drops the result for r.
+func (m *memo[V]) forget(r Repo) { m.results.Invalidate(r) }

@@ -1,0 +1,58 @@
+package forge
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestLookUpOutlivesACancelledCaller(t *testing.T) {
+	cache, finish := newMemo[string](), make(chan struct{})
+	first, cancel := context.WithCancel(t.Context())
+	var lookUps atomic.Int32
+	lookUp := func(ctx context.Context) (string, time.Duration, error) {
+		lookUps.Add(1)
+		cancel()
+		<-finish
+		return "value", time.Hour, ctx.Err()
+	}
+	_, err := cache.get(first, Repo{}, lookUp)
+	require.ErrorIs(t, err, context.Canceled)
+	close(finish)
+	value, err := cache.get(t.Context(), Repo{}, lookUp)
+	require.NoError(t, err)
+	assert.Equal(t, "value", value)
+	assert.EqualValues(t, 1, lookUps.Load())
+}
+
+func TestResultIsKeptForItsLifetime(t *testing.T) {
+	failure := errors.New("failure")
+	for name, c := range map[string]struct {
+		takes, lifetime time.Duration
+		err             error
+		lookUps         int
+	}{
+		"a value":                  {0, time.Hour, nil, 1},
+		"an error":                 {0, time.Hour, failure, 1},
+		"an error without one":     {0, 0, failure, 2},
+		"a negative one":           {0, -time.Hour, nil, 2},
+		"one spent on the look-up": {50 * time.Millisecond, 50 * time.Millisecond, nil, 2},
+	} {
+		cache, lookUps := newMemo[int](), 0
+		for range 2 {
+			_, err := cache.get(t.Context(), Repo{}, func(context.Context) (int, time.Duration, error) {
+				lookUps++
+				time.Sleep(c.takes)
+				return 0, c.lifetime, c.err
+			})
+			assert.Equal(t, c.err, err, name)
+			time.Sleep(time.Millisecond)
+		}
+		assert.Equal(t, c.lookUps, lookUps, name)
+	}
+}
