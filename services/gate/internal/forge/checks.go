@@ -4,20 +4,15 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"io"
-	"net/http"
+	"fmt"
 	"net/url"
 	"regexp"
 	"strings"
 
 	pb "forgegate/proto/forgegate/v1"
-	"forgegate/services/gate/internal/fault"
 )
 
-const (
-	logTailBytes = 8 << 10
-	maxLogBytes  = 64 << 20
-)
+const logTailBytes = 8 << 10
 
 // checkStates has the states that are not failures, so that one the gate does not know is a failure.
 var checkStates = map[string]string{
@@ -28,7 +23,7 @@ func checkState(state string) string { return cmp.Or(checkStates[state], "failur
 
 // statuses has the latest commit status of each name.
 func (s *shared) statuses(ctx context.Context, r Repo, commit string) ([]*pb.Check, error) {
-	statuses, err := allUntil[combinedStatus](ctx, s, r.get("commit "+commit, "/commits/"+segment(commit)+"/status"), nil)
+	statuses, err := allUntil[combinedStatus](ctx, s.client, repoGet(r, "commit "+commit, "/commits/"+segment(commit)+"/status"), nil)
 	return convert(statuses, func(status *commitStatus) *pb.Check {
 		return &pb.Check{
 			Name: status.Context, State: checkState(cmp.Or(status.State, status.Status)),
@@ -39,7 +34,7 @@ func (s *shared) statuses(ctx context.Context, r Repo, commit string) ([]*pb.Che
 
 // absolute completes the links of Forgejo's own jobs, which start at the host's root.
 func (s *shared) absolute(link string) string {
-	web, err := url.Parse(s.web)
+	web, err := url.Parse(s.WebURL())
 	if err != nil || !strings.HasPrefix(link, "/") {
 		return link
 	}
@@ -67,70 +62,11 @@ func noLog(check *pb.Check, why string) {
 // addLog gives a check the end of a job's log, or a note that says why not.
 func (s *shared) addLog(ctx context.Context, r Repo, job int64, check *pb.Check) {
 	var end tail
-	if err := s.download(ctx, r.get("the log of "+check.GetName(), "/actions/jobs/"+itoa(job)+"/logs"), &end); err != nil {
+	if err := s.download(ctx, repoGet(r, "the log of "+check.GetName(), "/actions/jobs/"+fmt.Sprint(job)+"/logs"), &end); err != nil {
 		noLog(check, err.Error())
 		return
 	}
 	check.LogTail = end.String()
-}
-
-// download is the one call that follows a redirect: once, and with no credential.
-func (c *client) download(ctx context.Context, q request, to io.Writer) (err error) {
-	if q.token, err = c.credential(ctx, q.repo); err != nil {
-		return err
-	}
-	if err := c.awaitLimit(ctx, q); err != nil {
-		return err
-	}
-	if err := c.acquire(ctx); err != nil {
-		return err
-	}
-	defer c.release()
-	ctx, cancel := context.WithTimeout(ctx, c.timeout)
-	defer cancel()
-	req, err := c.build(ctx, q)
-	if err != nil {
-		return err
-	}
-	resp, err := c.transport.RoundTrip(req)
-	if err != nil {
-		return c.broken(ctx, q, err, false)
-	}
-	defer resp.Body.Close()
-	body := resp.Body
-	if resp.StatusCode == http.StatusFound {
-		if body, err = c.openStored(ctx, resp); err != nil {
-			return err
-		}
-		defer body.Close()
-	} else if resp.StatusCode != http.StatusOK {
-		return fault.Conflict("the forge answered HTTP %d for %s", resp.StatusCode, q.subject())
-	}
-	switch size, err := io.Copy(to, io.LimitReader(body, maxLogBytes+1)); {
-	case err != nil:
-		return fault.Conflict("the download of %s broke off", q.subject())
-	case size > maxLogBytes:
-		return fault.Conflict("%s is over %d MB", q.subject(), maxLogBytes>>20)
-	}
-	return nil
-}
-
-// openStored opens what a redirect points to. Its errors leave the address out, since that is signed.
-func (c *client) openStored(ctx context.Context, redirect *http.Response) (io.ReadCloser, error) {
-	target, err := redirect.Location()
-	if err != nil || target.Scheme != "https" && target.Scheme != redirect.Request.URL.Scheme {
-		return nil, fault.Conflict("the forge gave no secure address for the download")
-	}
-	req := &http.Request{Method: http.MethodGet, URL: target, Header: http.Header{"User-Agent": c.headers["User-Agent"]}}
-	resp, err := c.transport.RoundTrip(req.WithContext(ctx))
-	if err != nil {
-		return nil, fault.Conflict("cannot reach %s, where the forge stores it", target.Host)
-	}
-	if resp.StatusCode != http.StatusOK {
-		_ = resp.Body.Close()
-		return nil, fault.Conflict("%s, where the forge stores it, answered HTTP %d", target.Host, resp.StatusCode)
-	}
-	return resp.Body, nil
 }
 
 // tail keeps the end of what is written to it.

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptrace"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -31,19 +32,42 @@ const (
 	maxAttempts = 3
 )
 
-// client sends requests to one forge. It uses the transport directly, so no redirect is followed.
+// Options are what differs between the APIs of the forges.
+type Options struct {
+	// APIURL is the root of the REST API, and WebURL the address that people open.
+	APIURL, WebURL string
+	// URLHint completes the error "check the forge's URL, which should be …".
+	URLHint string
+	// AuthScheme comes before the token in the Authorization header.
+	AuthScheme string
+	// Headers go with every request.
+	Headers map[string]string
+	// PageSizeParameter is the query parameter that sets the size of a page.
+	PageSizeParameter string
+	// ETags makes reads conditional.
+	ETags bool
+}
+
+// AppTokens gives the gate's credential when the gate is a GitHub App.
+type AppTokens interface {
+	// Token returns a token for the repository, which may be cached.
+	Token(ctx context.Context, r Repo) (Credential, error)
+	// Forget drops the cached token, after the forge has rejected it.
+	Forget(r Repo)
+}
+
+// client sends requests to one forge. It uses an http.Transport directly, so no redirect is followed.
 type client struct {
-	// api is the root of the REST API, and web the address that people open.
-	api, web string
-	// apiHint says what the configured URL should be.
-	apiHint string
-	// scheme and headers go with every request.
-	scheme  string
-	headers http.Header
-	token   Credential
-	caFile  string
-	// app and etags are nil except on GitHub.
-	app   *app
+	// app, if set before the first request, replaces the configured token.
+	app AppTokens
+
+	api, web, apiHint string
+	scheme            string
+	headers           http.Header
+	sizeParameter     string
+	token             Credential
+	caFile            string
+	// etags is nil if reads are not conditional.
 	etags *etags
 
 	transport          *http.Transport
@@ -52,20 +76,37 @@ type client struct {
 	timeout, shortWait time.Duration
 }
 
-func newClient(cfg Config) (*client, error) {
+// newClient returns a client with the token and certificate authorities of cfg. It makes no request.
+func newClient(cfg Config, opts Options) (*client, error) {
+	token := strings.TrimSpace(string(cfg.Token))
+	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return nil, fault.Invalid("the forge token has a space or a character outside ASCII: copy it again from the forge")
+	}
 	transport, err := newTransport(cfg.CAFile)
 	if err != nil {
 		return nil, err
 	}
-	return &client{
-		headers:   http.Header{"User-Agent": {"forgegate"}, "Accept": {"application/json"}},
-		token:     cfg.Token,
-		caFile:    cfg.CAFile,
-		transport: transport,
-		slots:     make(chan struct{}, maxInFlight),
-		timeout:   answerTimeout,
-		shortWait: shortWait,
-	}, nil
+	c := &client{
+		api:           opts.APIURL,
+		web:           opts.WebURL,
+		apiHint:       opts.URLHint,
+		scheme:        opts.AuthScheme,
+		headers:       http.Header{"User-Agent": {"forgegate"}, "Accept": {"application/json"}},
+		sizeParameter: opts.PageSizeParameter,
+		token:         Credential(token),
+		caFile:        cfg.CAFile,
+		transport:     transport,
+		slots:         make(chan struct{}, maxInFlight),
+		timeout:       answerTimeout,
+		shortWait:     shortWait,
+	}
+	for name, value := range opts.Headers {
+		c.headers.Set(name, value)
+	}
+	if opts.ETags {
+		c.etags = newETags()
+	}
+	return c, nil
 }
 
 // answer is what a forge sent back. Its body is only valid until the buffer is used again.
@@ -89,7 +130,8 @@ func (c *client) do(ctx context.Context, q request, out any) (header http.Header
 		return c.send(ctx, q, out)
 	}
 	for renewed := false; ; renewed = true {
-		if q.token, err = c.credential(ctx, q.repo); err != nil {
+		q.token, err = c.credential(ctx, q.repo)
+		if err != nil {
 			return nil, err
 		}
 		header, err = c.send(ctx, q, out)
@@ -97,7 +139,7 @@ func (c *client) do(ctx context.Context, q request, out any) (header http.Header
 		if c.app == nil || q.repo.As != "" || renewed || !Unauthorized(err) {
 			return header, err
 		}
-		c.app.tokens.forget(q.repo)
+		c.app.Forget(q.repo)
 	}
 }
 
@@ -138,7 +180,7 @@ func (c *client) credential(ctx context.Context, r Repo) (Credential, error) {
 	case r.As != "":
 		return r.As, nil
 	case c.app != nil:
-		return c.app.token(ctx, r)
+		return c.app.Token(ctx, r)
 	}
 	return c.token, nil
 }
@@ -195,7 +237,7 @@ func (c *client) build(ctx context.Context, q request) (*http.Request, error) {
 	req.URL.RawQuery = q.query.Encode()
 	maps.Copy(req.Header, c.headers)
 	if q.token != "" {
-		req.Header["Authorization"] = []string{c.scheme + string(q.token)}
+		req.Header["Authorization"] = []string{c.scheme + " " + string(q.token)}
 	}
 	if body != nil {
 		req.Header["Content-Type"] = []string{"application/json"}

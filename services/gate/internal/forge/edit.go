@@ -2,6 +2,7 @@ package forge
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 
 	pb "forgegate/proto/forgegate/v1"
@@ -86,7 +87,7 @@ func (e *editor) relabel(pathName func(*pb.Label) string) {
 }
 
 func (e *editor) perform(ctx context.Context) (*pb.WriteResult, error) {
-	problems := &pb.WriteResult{Number: e.edit.GetNumber(), Url: e.page(e.repo, "/issues/"+itoa(e.edit.GetNumber()))}
+	problems := &pb.WriteResult{Number: e.edit.GetNumber(), Url: e.page(e.repo, "/issues/"+fmt.Sprint(e.edit.GetNumber()))}
 	for i, s := range e.steps {
 		e.latest = nil
 		err := s.run(ctx)
@@ -105,7 +106,7 @@ func (e *editor) perform(ctx context.Context) (*pb.WriteResult, error) {
 		}
 	}
 	result := e.latest.result(e.edit.GetAddLabels(), e.edit.GetAddAssignees(), e.edit.GetMilestone())
-	assignees := convert(e.latest.Assignees, (*account).login)
+	assignees := logins(e.latest.Assignees)
 	for _, login := range e.edit.GetRemoveAssignees() {
 		if hasName(assignees, login) {
 			dropped(result, "unassign", login)

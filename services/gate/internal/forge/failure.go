@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"net/url"
@@ -21,19 +22,16 @@ import (
 // errPassing marks a failure after which a read is worth a second try.
 var errPassing = errors.New("a passing failure")
 
-// failure reads as its fault, and carries what the code needs to know besides.
-type failure struct {
-	fault error
-	marks []error
-	// status and said are from the forge's answer, if there was one.
-	status int
-	said   string
+// taggedError has the message of err, and errors.Is also matches each of its tags.
+type taggedError struct {
+	err  error
+	tags []error
 }
 
-func (f *failure) Error() string   { return f.fault.Error() }
-func (f *failure) Unwrap() []error { return append([]error{f.fault}, f.marks...) }
+func (e *taggedError) Error() string   { return e.err.Error() }
+func (e *taggedError) Unwrap() []error { return append([]error{e.err}, e.tags...) }
 
-func marked(err error, marks ...error) error { return &failure{fault: err, marks: marks} }
+func marked(err error, tags ...error) error { return &taggedError{err: err, tags: tags} }
 
 func lostIf(lost bool, err error) error {
 	if lost {
@@ -44,23 +42,14 @@ func lostIf(lost bool, err error) error {
 
 // answered reports whether the forge refused with that status, and with those words in any letter case.
 func answered(err error, status int, words string) bool {
-	f, ok := errors.AsType[*failure](err)
-	return ok && f.status == status && strings.Contains(strings.ToLower(f.said), words)
+	e, ok := errors.AsType[*StatusError](err)
+	return ok && e.Status == status && strings.Contains(strings.ToLower(e.Message), words)
 }
 
 // wasRefused reports whether the forge's API answered with any 4xx.
 func wasRefused(err error) bool {
-	f, ok := errors.AsType[*failure](err)
-	return ok && f.status/100 == 4
-}
-
-// Unauthorized reports whether the forge does not accept the credential at all.
-func Unauthorized(err error) bool { return answered(err, http.StatusUnauthorized, "") }
-
-// Finished reports whether a failed request is certainly no longer at work in the forge: it
-// gave up (500) or never began (503). After a 502, a 504 or a broken connection it may still land.
-func Finished(err error) bool {
-	return answered(err, http.StatusInternalServerError, "") || answered(err, http.StatusServiceUnavailable, "")
+	e, ok := errors.AsType[*StatusError](err)
+	return ok && e.Status/100 == 4
 }
 
 func (c *client) notAnAPI() error {
@@ -103,39 +92,37 @@ var missingScope = regexp.MustCompile(`required[^\[]*\[([a-z: ]+)\]`)
 // refused explains an answer that is not a success.
 func (c *client) refused(ctx context.Context, q request, a answer) error {
 	said, isAPI := complaint(a.body)
-	f := &failure{status: a.status, said: quotable(said, q.token)}
-	reason := f.said
+	f := &StatusError{Status: a.status, Message: quotable(said, q.token)}
+	reason := f.Message
 	if reason == "" {
-		reason = "HTTP " + itoa(a.status)
+		reason = "HTTP " + fmt.Sprint(a.status)
 	}
 	switch status := a.status; {
 	case status/100 == 3:
 		return c.redirected(ctx, q, a)
 	case status >= 500:
-		f.fault = fault.Later(max(retryAfter(a.header), time.Second), "%s failed on %s (%s)", c.web, q.subject(), reason)
-		f.marks = []error{errPassing}
+		tag := errPassing
 		if status == http.StatusGatewayTimeout {
-			f.marks = []error{context.DeadlineExceeded}
+			tag = context.DeadlineExceeded
 		}
-		if q.writes {
-			f.marks = append(f.marks, fault.ErrAnswerLost)
-		}
+		failed := fault.Later(max(retryAfter(a.header), time.Second), "%s failed on %s (%s)", c.web, q.subject(), reason)
+		f.Err = lostIf(q.writes, marked(failed, tag))
 	case status == http.StatusUnauthorized:
-		f.fault = c.unauthorized(q)
+		f.Err = c.unauthorized(q)
 	case status == http.StatusRequestEntityTooLarge:
-		f.fault = fault.Invalid("the request about %s is larger than %s accepts: send less text", q.subject(), c.web)
+		f.Err = fault.Invalid("the request about %s is larger than %s accepts: send less text", q.subject(), c.web)
 	case !isAPI:
 		return c.notAnAPI()
 	case status == http.StatusForbidden:
-		f.fault = forbidden(q, a.header, reason)
+		f.Err = forbidden(q, a.header, reason)
 	case status == http.StatusGone:
-		f.fault = fault.NotFound("%s is gone: %s", q.subject(), reason)
+		f.Err = fault.NotFound("%s is gone: %s", q.subject(), reason)
 	case status == http.StatusNotFound:
-		f.fault = fault.NotFound("%s was not found, or the forge token cannot see it", q.subject())
+		f.Err = fault.NotFound("%s was not found, or the forge token cannot see it", q.subject())
 	case status == http.StatusBadRequest || status == http.StatusUnprocessableEntity:
-		f.fault = fault.Invalid("the forge rejected the request about %s: %s", q.subject(), reason)
+		f.Err = fault.Invalid("the forge rejected the request about %s: %s", q.subject(), reason)
 	default:
-		f.fault = fault.Conflict("the forge refused the request about %s: %s", q.subject(), reason)
+		f.Err = fault.Conflict("the forge refused the request about %s: %s", q.subject(), reason)
 	}
 	return f
 }
@@ -177,8 +164,8 @@ func (c *client) redirected(ctx context.Context, q request, a answer) error {
 		return &MovedError{To: to[1]}
 	}
 	// GitHub gives only an id, and redirects for a transferred issue or a renamed branch too.
-	if q.path != q.repo.path("") && q.method == http.MethodGet {
-		whole := q.repo.get("", "")
+	if q.path != repoPath(q.repo, "") && q.method == http.MethodGet {
+		whole := repoGet(q.repo, "", "")
 		whole.token = q.token
 		if err := c.call(ctx, whole, nil); err != nil {
 			return err
@@ -187,7 +174,9 @@ func (c *client) redirected(ctx context.Context, q request, a answer) error {
 	}
 	lookup := get(q.repo.As, "the repository's new name", to[2])
 	lookup.token = q.token
-	var moved repository
+	var moved struct {
+		FullName string `json:"full_name"`
+	}
 	if c.call(ctx, lookup, &moved) != nil {
 		return &MovedError{}
 	}
@@ -212,6 +201,9 @@ func complaint(body []byte) (said string, isAPI bool) {
 	}
 	return strings.Join(parts, " "), true
 }
+
+// Sanitize makes a text from the forge safe to show: one short line, without the gate's token.
+func (c *client) Sanitize(text string) string { return quotable(text, c.token) }
 
 // quotable makes a forge's words fit for an error: one short line, without the token.
 func quotable(text string, token Credential) string {

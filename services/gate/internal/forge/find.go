@@ -20,7 +20,7 @@ var errNoMarker = fault.Conflict("a write without a marker cannot be found again
 
 // FindIssue implements forge.Finder.
 func (s *shared) FindIssue(ctx context.Context, r Repo, plan *pb.NewIssue, m Marker) (*pb.WriteResult, error) {
-	made, err := s.findRecent(ctx, r.get("the list of issues", "/issues").with("state", "all"), m)
+	made, err := s.findRecent(ctx, repoGet(r, "the list of issues", "/issues").with("state", "all"), m)
 	if made == nil {
 		return nil, err
 	}
@@ -75,7 +75,7 @@ func (s *shared) FindReview(ctx context.Context, r Repo, plan *pb.NewReview, m M
 
 // FindRelease implements forge.Finder.
 func (s *shared) FindRelease(ctx context.Context, r Repo, plan *pb.NewRelease, m Marker) (*pb.WriteResult, error) {
-	made, err := s.findFirst(ctx, r.get("the list of releases", "/releases"), m)
+	made, err := s.findFirst(ctx, repoGet(r, "the list of releases", "/releases"), m)
 	if made == nil {
 		return nil, err
 	}
@@ -91,7 +91,7 @@ func (s *shared) findRecent(ctx context.Context, q request, m Marker) (*issue, e
 		return nil, errNoMarker
 	}
 	matches := func(i issue) bool { return i.contains(m) }
-	issues, err := allUntil[bare[issue]](ctx, s, q, func(page []issue) bool {
+	issues, err := allUntil[bare[issue]](ctx, s.client, q, func(page []issue) bool {
 		return slices.ContainsFunc(page, matches) || len(page) > 0 && page[len(page)-1].Created.Before(m.Since.Add(-clockSkew))
 	})
 	for _, i := range slices.Backward(issues) {
@@ -108,7 +108,7 @@ func (s *shared) findFirst(ctx context.Context, q request, m Marker) (*text, err
 		return nil, errNoMarker
 	}
 	matches := func(t text) bool { return t.contains(m) }
-	texts, err := allUntil[bare[text]](ctx, s, q, func(page []text) bool { return slices.ContainsFunc(page, matches) })
+	texts, err := allUntil[bare[text]](ctx, s.client, q, func(page []text) bool { return slices.ContainsFunc(page, matches) })
 	if i := slices.IndexFunc(texts, matches); i >= 0 {
 		return &texts[i], nil
 	}

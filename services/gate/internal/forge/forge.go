@@ -76,14 +76,6 @@ type Remote struct {
 	CAFile        string
 }
 
-// MovedError says that a repository has another name now. Redirects are never followed.
-type MovedError struct {
-	// To is the new "owner/name", if the forge told it. It may be outside the caller's scope.
-	To string
-}
-
-func (*MovedError) Error() string { return "the repository was renamed or moved" }
-
 // Forge is a back end. Its errors are a *MovedError or wrap a *fault.Error. Texts
 // come back exactly as stored, and with Untrusted set.
 type Forge interface {

@@ -30,6 +30,7 @@ type forgejo struct {
 	crowded *memo[bool]
 }
 
+// openForgejo returns the back end for cfg. It makes no request.
 func openForgejo(cfg Config) (Forge, error) {
 	address, err := parseAddress(cfg.URL)
 	if err != nil {
@@ -38,15 +39,19 @@ func openForgejo(cfg Config) (Forge, error) {
 	if cfg.AppID != 0 || cfg.AppKey != "" {
 		return nil, fault.Invalid("only GitHub has Apps: give Forgejo or Gitea a token")
 	}
-	c, err := newClient(cfg)
+	web := strings.TrimSuffix(address.String(), "/api/v1")
+	c, err := newClient(cfg, Options{
+		APIURL:            web + "/api/v1",
+		WebURL:            web,
+		URLHint:           "the address of its home page, with the sub-path if it has one",
+		AuthScheme:        "token",
+		PageSizeParameter: "limit",
+	})
 	if err != nil {
 		return nil, err
 	}
-	c.web = strings.TrimSuffix(address.String(), "/api/v1")
-	c.api, c.scheme = c.web+"/api/v1", "token "
-	c.apiHint = "the address of its home page, with the sub-path if it has one"
 	f := &forgejo{writers: newMemo[map[string]bool](), heads: newMemo[*headIndex](), crowded: newMemo[bool]()}
-	f.shared = &shared{client: c, own: f, sizeParameter: "limit"}
+	f.shared = newShared(c, f)
 	return f, nil
 }
 
@@ -90,12 +95,12 @@ func (f *forgejo) Repos(ctx context.Context, as Credential, page int) (Page[*pb.
 		return total > crowd, time.Minute, err
 	})
 	if crowded {
-		own, err := onePage[repository](ctx, f.shared, get(as, what, "/user/repos"), page)
+		own, err := onePage[repository](ctx, f.client, get(as, what, "/user/repos"), page)
 		if !answered(err, http.StatusForbidden, "") {
 			return repos(own), err
 		}
 	}
-	found, err := fetch[repoSearch](ctx, f.shared, search, page, -1)
+	found, err := fetch[repoSearch](ctx, f.client, search, page, -1)
 	return repos(found), err
 }
 
@@ -105,7 +110,7 @@ func (f *forgejo) Labels(ctx context.Context, r Repo) ([]*pb.Label, error) {
 		return nil, err
 	}
 	// 404 if the owner is a person, and 403 without the scope read:organization.
-	common, err := all[label](ctx, f.shared, get(r.As, "the list of labels of "+r.Owner, "/orgs/"+segment(r.Owner)+"/labels"))
+	common, err := all[label](ctx, f.client, get(r.As, "the list of labels of "+r.Owner, "/orgs/"+segment(r.Owner)+"/labels"))
 	if err != nil && !answered(err, http.StatusNotFound, "") && !answered(err, http.StatusForbidden, "") {
 		return nil, err
 	}
@@ -113,18 +118,18 @@ func (f *forgejo) Labels(ctx context.Context, r Repo) ([]*pb.Label, error) {
 }
 
 func (f *forgejo) Issues(ctx context.Context, r Repo, filter IssueFilter, page int) (Page[*pb.Issue], error) {
-	q := r.get("the list of issues", "/issues").with("type", "issues", "state", cmp.Or(filter.State, "open"),
+	q := repoGet(r, "the list of issues", "/issues").with("type", "issues", "state", cmp.Or(filter.State, "open"),
 		"q", filter.Query, "labels", labelList(filter.Labels), "assigned_by", filter.Assignee, "since", timeParameter(filter.Since))
 	if filter.Assignee != "" {
 		q.what = "assignee " + filter.Assignee // An unknown one is a 404.
 	}
-	found, err := onePage[issue](ctx, f.shared, q, page)
+	found, err := onePage[issue](ctx, f.client, q, page)
 	return f.issues(ctx, r, found, filter.Labels), err
 }
 
 // Comments cuts the pages itself, because the forge sends them all at once.
 func (f *forgejo) Comments(ctx context.Context, r Repo, number int32, page int) (Page[*pb.Comment], error) {
-	comments, err := all[text](ctx, f.shared, issueRequest(r, number, "/comments"))
+	comments, err := all[text](ctx, f.client, issueRequest(r, number, "/comments"))
 	// Older versions answer 500 if there is no such issue.
 	if answered(err, http.StatusInternalServerError, "") {
 		if _, missing := f.Issue(ctx, r, number); fault.Is(missing, codes.NotFound) {
@@ -136,7 +141,7 @@ func (f *forgejo) Comments(ctx context.Context, r Repo, number int32, page int) 
 
 func (f *forgejo) Protected(ctx context.Context, r Repo, branch string, exists bool) (bool, error) {
 	if exists {
-		return f.branchProtected(ctx, r.get("branch "+branch, "/branches/"+segments(branch)))
+		return f.branchProtected(ctx, repoGet(r, "branch "+branch, "/branches/"+segments(branch)))
 	}
 	rules, err := f.protections(ctx, r)
 	if answered(err, http.StatusForbidden, "") {
@@ -162,5 +167,14 @@ func (p protection) matches(branch string) bool {
 }
 
 func (f *forgejo) protections(ctx context.Context, r Repo) ([]protection, error) {
-	return all[protection](ctx, f.shared, r.get("the list of branch protections", "/branch_protections"))
+	return all[protection](ctx, f.client, repoGet(r, "the list of branch protections", "/branch_protections"))
+}
+
+// segments escapes a name whose slashes the forge wants to see.
+func segments(name string) string {
+	parts := strings.Split(name, "/")
+	for i, part := range parts {
+		parts[i] = segment(part)
+	}
+	return strings.Join(parts, "/")
 }

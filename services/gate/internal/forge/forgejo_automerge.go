@@ -2,6 +2,7 @@ package forge
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -60,12 +61,12 @@ func (f *forgejo) pullsChangedSince(ctx context.Context, r Repo, since time.Time
 	reaches := func(page []pull) bool { return len(page) > 0 && page[len(page)-1].Updated.Before(since) }
 	if !since.IsZero() {
 		var recent []pull
-		header, err := f.do(ctx, q.with("page", "1", "limit", itoa(recentPulls)), &recent)
+		header, err := f.do(ctx, q.with("page", "1", "limit", fmt.Sprint(recentPulls)), &recent)
 		if err != nil || !linksNext(header) || reaches(recent) {
 			return recent, err
 		}
 	}
-	return allUntil[bare[pull]](ctx, f.shared, q, reaches)
+	return allUntil[bare[pull]](ctx, f.client, q, reaches)
 }
 
 // AutoMerges reads timelines, the only place where the API shows that a merge is scheduled.
@@ -95,7 +96,7 @@ func (f *forgejo) lacksPulls(ctx context.Context, r Repo) bool {
 		Empty    bool `json:"empty"`
 		HasPulls bool `json:"has_pull_requests"`
 	}{HasPulls: true}
-	return f.call(ctx, r.get("", ""), &repo) == nil && (repo.Empty || !repo.HasPulls)
+	return f.call(ctx, repoGet(r, "", ""), &repo) == nil && (repo.Empty || !repo.HasPulls)
 }
 
 type event struct {
@@ -122,7 +123,7 @@ func awaitsMerge(events []event) bool {
 func (f *forgejo) timeline(ctx context.Context, r Repo, number int32) ([]event, error) {
 	const long = 20
 	var events []event
-	for q := issueRequest(r, number, "/timeline").with("limit", itoa(pageSize)); ; {
+	for q := issueRequest(r, number, "/timeline").with("limit", fmt.Sprint(pageSize)); ; {
 		var batch []event
 		if err := f.call(ctx, q, &batch); err != nil {
 			return nil, err

@@ -2,6 +2,7 @@ package forge
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
@@ -16,7 +17,7 @@ func TestAutoMergesAmongManyPullRequests(t *testing.T) {
 	var pulls []pull // The latest change is first.
 	open := func(count int) {
 		for range count {
-			p := pull{Head: pullSide{Label: "branch-" + itoa(len(pulls)+1)}}
+			p := pull{Head: pullSide{Label: "branch-" + fmt.Sprint(len(pulls)+1)}}
 			p.Number, p.Updated = int32(len(pulls)+1), time.Unix(int64(len(pulls)+1), 0)
 			pulls = slices.Insert(pulls, 0, p)
 		}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"strings"
 
 	pb "forgegate/proto/forgegate/v1"
@@ -40,12 +41,12 @@ func (f *forgejo) job(ctx context.Context, r Repo, commit, link string) int64 {
 	var list struct {
 		Runs []struct{ ID int64 } `json:"workflow_runs"`
 	}
-	q := r.get("the list of runs", "/actions/runs").with("head_sha", commit, "page", "1", "limit", itoa(pageSize))
+	q := repoGet(r, "the list of runs", "/actions/runs").with("head_sha", commit, "page", "1", "limit", fmt.Sprint(pageSize))
 	if !isJob || f.call(ctx, q, &list) != nil {
 		return 0
 	}
 	for _, run := range list.Runs {
-		jobs, err := allUntil[jobList](ctx, f.shared, r.get("the list of jobs", "/actions/runs/"+itoa(run.ID)+"/jobs"), nil)
+		jobs, err := allUntil[jobList](ctx, f.client, repoGet(r, "the list of jobs", "/actions/runs/"+fmt.Sprint(run.ID)+"/jobs"), nil)
 		if err != nil {
 			return 0
 		}

@@ -3,6 +3,7 @@ package forge
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"regexp"
 	"slices"
 
@@ -79,7 +80,7 @@ func (f *forgejo) commentsOf(ctx context.Context, r Repo, number int32, reviews 
 	for i, v := range reviews {
 		if v.CommentCount > 0 {
 			group.Go(func() error {
-				return f.call(ctx, pullRequest(r, number, "/reviews/"+itoa(v.ID)+"/comments"), &lists[i])
+				return f.call(ctx, pullRequest(r, number, "/reviews/"+fmt.Sprint(v.ID)+"/comments"), &lists[i])
 			})
 		}
 	}

@@ -2,6 +2,7 @@ package forge
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"slices"
 	"time"
@@ -29,17 +30,17 @@ func (f *forgejo) EditIssue(ctx context.Context, r Repo, edit *pb.IssueEdit) (*p
 			fields["title"] = f.pullTitle(now.Title, edit)
 		}
 		if reassigns {
-			logins := convert(now.Assignees, (*account).login)
-			logins = append(logins, absent(edit.GetAddAssignees(), logins)...)
+			assignees := logins(now.Assignees)
+			assignees = append(assignees, absent(edit.GetAddAssignees(), assignees)...)
 			// Never null, which would leave them as they are.
-			fields["assignees"] = append([]string{}, absent(logins, edit.GetRemoveAssignees())...)
+			fields["assignees"] = append([]string{}, absent(assignees, edit.GetRemoveAssignees())...)
 		}
 	}
 	// The state goes alone: the forge saves the other fields even when it then refuses to close.
 	if edit.GetState() != "" {
 		e.patch("changing the state", object{"state": edit.GetState()})
 	}
-	e.relabel(func(l *pb.Label) string { return itoa(l.GetId()) })
+	e.relabel(func(l *pb.Label) string { return fmt.Sprint(l.GetId()) })
 	e.patch("changing the title, body, assignees or milestone", fields)
 	result, err := e.perform(ctx)
 	if reason := edit.GetCloseReason(); err == nil && reason != "" && reason != "completed" {
@@ -71,7 +72,7 @@ func (f *forgejo) AddComment(ctx context.Context, r Repo, plan *pb.NewComment) (
 	if err != nil {
 		return nil, err
 	}
-	i := slices.IndexFunc(comments, func(c lineComment) bool { return itoa(c.ID) == plan.GetThreadId() })
+	i := slices.IndexFunc(comments, func(c lineComment) bool { return fmt.Sprint(c.ID) == plan.GetThreadId() })
 	if i < 0 {
 		return nil, noThread(r, plan)
 	}
@@ -129,7 +130,7 @@ func (f *forgejo) CreateRelease(ctx context.Context, r Repo, plan *pb.NewRelease
 			SHA string `json:"sha"`
 		} `json:"commit"`
 	}
-	err := f.call(ctx, r.get("tag "+plan.GetTag(), "/tags/"+segments(plan.GetTag())), &tag)
+	err := f.call(ctx, repoGet(r, "tag "+plan.GetTag(), "/tags/"+segments(plan.GetTag())), &tag)
 	if err != nil && !answered(err, http.StatusNotFound, "") {
 		return nil, err
 	}

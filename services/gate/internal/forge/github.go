@@ -13,33 +13,43 @@ import (
 )
 
 // github is the back end for github.com and GitHub Enterprise.
-type github struct{ *shared }
+type github struct {
+	*shared
+	// app is nil if the gate has a token.
+	app *app
+}
 
+// openGitHub returns the back end for cfg. It makes no request.
 func openGitHub(cfg Config) (Forge, error) {
 	address, err := parseAddress(cmp.Or(strings.TrimSpace(cfg.URL), "https://api.github.com"))
 	if err != nil {
 		return nil, err
 	}
-	c, err := newClient(cfg)
+	opts := Options{
+		APIURL:            address.String(),
+		WebURL:            strings.TrimSuffix(address.String(), "/api/v3"),
+		URLHint:           "https://api.github.com, or end in /api/v3 for Enterprise Server",
+		AuthScheme:        "Bearer",
+		Headers:           map[string]string{"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"},
+		PageSizeParameter: "per_page",
+		ETags:             true,
+	}
+	// Enterprise Server has the API below /api/v3. GitHub's own sites have it on a separate host.
+	if site := strings.TrimPrefix(address.Host, "api."); site == "github.com" || strings.HasSuffix(site, ".ghe.com") {
+		opts.APIURL, opts.WebURL = "https://api."+site, "https://"+site
+	}
+	c, err := newClient(cfg, opts)
 	if err != nil {
 		return nil, err
 	}
-	// GitHub's own sites have the API on a host of its own. Enterprise Server has it below /api/v3.
-	if site := strings.TrimPrefix(address.Host, "api."); site == "github.com" || strings.HasSuffix(site, ".ghe.com") {
-		c.api, c.web = "https://api."+site, "https://"+site
-	} else {
-		c.api, c.web = address.String(), strings.TrimSuffix(address.String(), "/api/v3")
-	}
-	c.apiHint = "https://api.github.com, or end in /api/v3 for Enterprise Server"
-	c.scheme, c.etags = "Bearer ", newETags()
-	c.headers.Set("Accept", "application/vnd.github+json")
-	c.headers.Set("X-GitHub-Api-Version", "2022-11-28")
 	g := &github{}
-	g.shared = &shared{client: c, own: g, sizeParameter: "per_page"}
+	g.shared = newShared(c, g)
 	if cfg.AppID != 0 || cfg.AppKey != "" {
-		if c.app, err = newApp(g.shared, cfg); err != nil {
+		g.app, err = newApp(c, cfg)
+		if err != nil {
 			return nil, err
 		}
+		c.app = g.app
 	}
 	return g, nil
 }
@@ -55,10 +65,10 @@ func (g *github) Repos(ctx context.Context, as Credential, page int) (Page[*pb.R
 		found, err := g.app.repos(ctx, page)
 		return repos(found), err
 	}
-	found, err := onePage[repository](ctx, g.shared, get(as, "the list of repositories", "/user/repos"), page)
+	found, err := onePage[repository](ctx, g.client, get(as, "the list of repositories", "/user/repos"), page)
 	// The token of an App's installation, as in GitHub Actions, belongs to no user.
 	if answered(err, http.StatusForbidden, "by integration") {
-		found, err = fetch[installed](ctx, g.shared, installedRequest(as), page, -1)
+		found, err = fetch[installed](ctx, g.client, installedRequest(as), page, -1)
 	}
 	return repos(found), err
 }
@@ -69,7 +79,7 @@ func (g *github) Issues(ctx context.Context, r Repo, filter IssueFilter, page in
 	if strings.TrimSpace(filter.Query) != "" {
 		found, err = g.search(ctx, r, filter, page)
 	} else {
-		found, err = onePage[issue](ctx, g.shared, r.get("the list of issues", "/issues").with("state", cmp.Or(filter.State, "open"),
+		found, err = onePage[issue](ctx, g.client, repoGet(r, "the list of issues", "/issues").with("state", cmp.Or(filter.State, "open"),
 			"labels", labelList(filter.Labels), "assignee", filter.Assignee, "since", timeParameter(filter.Since)), page)
 	}
 	return g.issues(ctx, r, found, filter.Labels), err
@@ -108,19 +118,19 @@ func (g *github) search(ctx context.Context, r Repo, filter IssueFilter, page in
 		terms = append(terms, "updated:>="+timeParameter(filter.Since))
 	}
 	q := request{repo: r, method: http.MethodGet, path: "/search/issues", what: "the search of issues"}
-	hits, err := fetch[searchResult](ctx, g.shared, q.with("q", strings.Join(terms, " "), "sort", "created", "order", "desc"), page, -1)
-	own := slices.DeleteFunc(hits.Items, func(hit searchHit) bool { return !r.ends(hit.Repository) })
-	return Page[issue]{convert(own, func(hit *searchHit) issue { return hit.issue }), hits.More}, err
+	hits, err := fetch[searchResult](ctx, g.client, q.with("q", strings.Join(terms, " "), "sort", "created", "order", "desc"), page, -1)
+	hits.Items = slices.DeleteFunc(hits.Items, func(hit searchHit) bool { return !ends(hit.Repository, r) })
+	return convertPage(hits, func(hit *searchHit) issue { return hit.issue }), err
 }
 
 func (g *github) Comments(ctx context.Context, r Repo, number int32, page int) (Page[*pb.Comment], error) {
-	comments, err := onePage[text](ctx, g.shared, issueRequest(r, number, "/comments"), page)
+	comments, err := onePage[text](ctx, g.client, issueRequest(r, number, "/comments"), page)
 	return g.comments(ctx, r, comments), err
 }
 
 func (g *github) Protected(ctx context.Context, r Repo, branch string, exists bool) (bool, error) {
 	if exists {
-		return g.branchProtected(ctx, r.get("branch "+branch, "/branches/"+segment(branch)))
+		return g.branchProtected(ctx, repoGet(r, "branch "+branch, "/branches/"+segment(branch)))
 	}
 	if rules, err := g.rules(ctx, r, branch); err != nil || len(rules) > 0 {
 		return len(rules) > 0, err
@@ -134,7 +144,7 @@ type rule struct {
 
 // rules has what the rulesets ask of a branch, whether or not it exists.
 func (g *github) rules(ctx context.Context, r Repo, branch string) ([]rule, error) {
-	rules, err := all[rule](ctx, g.shared, r.get("the rules for branch "+branch, "/rules/branches/"+segment(branch)))
+	rules, err := all[rule](ctx, g.client, repoGet(r, "the rules for branch "+branch, "/rules/branches/"+segment(branch)))
 	// A private repository on a free plan has no rulesets.
 	if answered(err, http.StatusForbidden, "upgrade to github") {
 		return nil, nil
@@ -154,7 +164,7 @@ func (g *github) matchesProtection(ctx context.Context, r Repo, branch string) (
 	type data struct {
 		Repository struct{ BranchProtectionRules connection[pattern] }
 	}
-	patterns, err := allNodes(ctx, g, r, "the list of branch protections", protectionsQuery, object{}, func(d *data) connection[pattern] {
+	patterns, err := allNodes(ctx, g.client, r, "the list of branch protections", protectionsQuery, object{}, func(d *data) connection[pattern] {
 		return d.Repository.BranchProtectionRules
 	})
 	if answered(err, http.StatusForbidden, "") {

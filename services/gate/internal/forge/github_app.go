@@ -18,13 +18,13 @@ const tokenMargin = 10 * time.Minute
 
 // app makes the gate a GitHub App. Each of its tokens opens one repository only.
 type app struct {
-	*shared
+	*client
 	id     int64
 	key    *rsa.PrivateKey
 	tokens *memo[Credential]
 }
 
-func newApp(s *shared, cfg Config) (*app, error) {
+func newApp(c *client, cfg Config) (*app, error) {
 	if cfg.AppID <= 0 || cfg.AppKey == "" {
 		return nil, fault.Invalid("a GitHub App needs both its id and its private key")
 	}
@@ -34,7 +34,7 @@ func newApp(s *shared, cfg Config) (*app, error) {
 	if err != nil {
 		return nil, fault.Invalid("the GitHub App's key is not an RSA private key in PEM form: use the .pem file that GitHub gave you")
 	}
-	return &app{shared: s, id: cfg.AppID, key: key, tokens: newMemo[Credential]()}, nil
+	return &app{client: c, id: cfg.AppID, key: key, tokens: newMemo[Credential]()}, nil
 }
 
 // signed makes q a request by the App itself.
@@ -42,7 +42,7 @@ func (a *app) signed(q request) (request, error) {
 	// GitHub allows ten minutes, and advises starting one early in case the clocks differ.
 	start := time.Now().Add(-time.Minute)
 	token, err := jwt.NewWithClaims(jwt.SigningMethodRS256, jwt.RegisteredClaims{
-		Issuer: itoa(a.id), IssuedAt: jwt.NewNumericDate(start), ExpiresAt: jwt.NewNumericDate(start.Add(9 * time.Minute)),
+		Issuer: fmt.Sprint(a.id), IssuedAt: jwt.NewNumericDate(start), ExpiresAt: jwt.NewNumericDate(start.Add(9 * time.Minute)),
 	}).SignedString(a.key)
 	if err != nil {
 		return q, fmt.Errorf("sign as the GitHub App: %w", err)
@@ -67,14 +67,18 @@ type installation struct {
 }
 
 func (a *app) installation(ctx context.Context, r Repo) (found installation, err error) {
-	err = a.ask(ctx, r.get("the App's installation", "/installation"), &found)
+	err = a.ask(ctx, repoGet(r, "the App's installation", "/installation"), &found)
 	if answered(err, http.StatusNotFound, "") {
 		err = fault.NotFound("repository %s was not found, or the GitHub App is not installed on it", r)
 	}
 	return found, err
 }
 
-func (a *app) token(ctx context.Context, r Repo) (Credential, error) {
+// Forget implements transport.AppTokens.
+func (a *app) Forget(r Repo) { a.tokens.forget(r) }
+
+// Token implements transport.AppTokens.
+func (a *app) Token(ctx context.Context, r Repo) (Credential, error) {
 	if r.Name == "" {
 		return "", fault.Conflict("the gate is a GitHub App, which is no user: sign in as yourself for this")
 	}
@@ -98,7 +102,7 @@ func (a *app) cached(ctx context.Context, r Repo, mint func(context.Context) (Cr
 // mint makes a token and says for how long to use it. A spare token does no harm, so this is no write.
 func (a *app) mint(ctx context.Context, r Repo, installation int64, limits object) (Credential, time.Duration, error) {
 	q, err := a.signed(request{
-		repo: r, method: http.MethodPost, path: "/app/installations/" + itoa(installation) + "/access_tokens", body: limits, what: "a token for the App",
+		repo: r, method: http.MethodPost, path: "/app/installations/" + fmt.Sprint(installation) + "/access_tokens", body: limits, what: "a token for the App",
 	})
 	if err != nil {
 		return "", 0, err
@@ -130,7 +134,7 @@ func (a *app) repos(ctx context.Context, page int) (Page[repository], error) {
 	if err != nil {
 		return Page[repository]{}, err
 	}
-	installations, err := all[installation](ctx, a.shared, q)
+	installations, err := all[installation](ctx, a.client, q)
 	if err != nil {
 		return Page[repository]{}, err
 	}
@@ -147,7 +151,7 @@ func (a *app) repos(ctx context.Context, page int) (Page[repository], error) {
 		if err != nil {
 			return Page[repository]{}, err
 		}
-		more, err := allUntil[installed](ctx, a.shared, q, nil)
+		more, err := allUntil[installed](ctx, a.client, q, nil)
 		if err != nil {
 			return Page[repository]{}, err
 		}

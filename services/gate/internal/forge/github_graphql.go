@@ -19,7 +19,7 @@ func (c *client) address(path string) string {
 }
 
 // graphQL runs a query or mutation, for the few things that the REST API lacks.
-func (g *github) graphQL(ctx context.Context, r Repo, what, query string, variables object, data any) error {
+func (c *client) graphQL(ctx context.Context, r Repo, what, query string, variables object, data any) error {
 	q := request{
 		repo: r, method: http.MethodPost, path: graphQLPath, what: what,
 		body: object{"query": query, "variables": variables}, writes: strings.HasPrefix(query, "mutation"),
@@ -28,27 +28,27 @@ func (g *github) graphQL(ctx context.Context, r Repo, what, query string, variab
 		Data   any
 		Errors []struct{ Type, Message string }
 	}{Data: data}
-	header, err := g.do(ctx, q, &answer)
+	header, err := c.do(ctx, q, &answer)
 	if err != nil {
 		return err
 	}
 	if len(answer.Errors) == 0 {
 		if answer.Data == nil {
-			return lostIf(q.writes, g.notAnAPI())
+			return lostIf(q.writes, c.notAnAPI())
 		}
 		return nil
 	}
 	// GraphQL answers 200 whatever went wrong.
-	q.token, _ = g.credential(ctx, r)
+	q.token, _ = c.credential(ctx, r)
 	said := quotable(answer.Errors[0].Message, q.token)
 	switch answer.Errors[0].Type {
 	case "RATE_LIMITED", "RATE_LIMIT":
-		if g.pauses.left(g.allowance(q)) <= 0 {
-			g.pauses.set(g.allowance(q), max(retryAfter(header), unstatedPause))
+		if c.pauses.left(c.allowance(q)) <= 0 {
+			c.pauses.set(c.allowance(q), max(retryAfter(header), unstatedPause))
 		}
-		return g.rateLimited(g.pauses.left(g.allowance(q)))
+		return c.rateLimited(c.pauses.left(c.allowance(q)))
 	case "FORBIDDEN", "INSUFFICIENT_SCOPES":
-		return &failure{fault: forbidden(q, header, said), status: http.StatusForbidden, said: said}
+		return &StatusError{Status: http.StatusForbidden, Message: said, Err: forbidden(q, header, said)}
 	case "NOT_FOUND":
 		return fault.NotFound("%s was not found, or the forge token cannot see it", q.subject())
 	}
@@ -65,19 +65,20 @@ type connection[T any] struct {
 }
 
 // allNodes reads a whole list, with a query that takes $owner, $name and $after.
-func allNodes[Data, T any](ctx context.Context, g *github, r Repo, what, query string, variables object, list func(*Data) connection[T]) ([]T, error) {
+func allNodes[Data, T any](ctx context.Context, c *client, r Repo, what, query string, variables object, list func(*Data) connection[T]) ([]T, error) {
 	variables["owner"], variables["name"] = r.Owner, r.Name
 	var nodes []T
 	for range maxPages {
 		var data Data
-		if err := g.graphQL(ctx, r, what, query, variables, &data); err != nil {
+		if err := c.graphQL(ctx, r, what, query, variables, &data); err != nil {
 			return nil, err
 		}
 		page := list(&data)
-		if nodes = append(nodes, page.Nodes...); !page.PageInfo.HasNextPage {
+		nodes = append(nodes, page.Nodes...)
+		if !page.PageInfo.HasNextPage {
 			return nodes, nil
 		}
 		variables["after"] = page.PageInfo.EndCursor
 	}
-	return nil, tooLong(r.get(what, ""))
+	return nil, tooLong(repoGet(r, what, ""))
 }

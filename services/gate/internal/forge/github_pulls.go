@@ -3,6 +3,7 @@ package forge
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -16,7 +17,7 @@ func (*github) splitDraft(title string) (mark, rest string) { return "", title }
 func (*github) headBranch(p *pull) string { return p.Head.Ref }
 
 func (g *github) pullsFrom(ctx context.Context, r Repo, branch string) ([]pull, error) {
-	pulls, err := all[pull](ctx, g.shared, pullsRequest(r, "open").with("head", r.Owner+":"+branch))
+	pulls, err := all[pull](ctx, g.client, pullsRequest(r, "open").with("head", r.Owner+":"+branch))
 	return slices.DeleteFunc(pulls, func(p pull) bool { return g.head(&p) != branch }), err
 }
 
@@ -34,7 +35,7 @@ func (g *github) OpenPull(ctx context.Context, r Repo, head, base string) (*pb.P
 }
 
 func (g *github) lineComments(ctx context.Context, r Repo, number int32) ([]lineComment, error) {
-	return all[lineComment](ctx, g.shared, pullRequest(r, number, "/comments"))
+	return all[lineComment](ctx, g.client, pullRequest(r, number, "/comments"))
 }
 
 func (g *github) Discussion(ctx context.Context, r Repo, number int32) ([]*pb.Review, []*pb.Thread, error) {
@@ -74,7 +75,7 @@ func (g *github) weighedReviews(ctx context.Context, r Repo, number int32) ([]*p
 		login := v.GetComment().GetAuthor()
 		if _, asked := permissions[login]; !asked {
 			var access struct{ Permission string }
-			err := g.call(ctx, r.get("a reviewer's permission", "/collaborators/"+url.PathEscape(login)+"/permission"), &access)
+			err := g.call(ctx, repoGet(r, "a reviewer's permission", "/collaborators/"+url.PathEscape(login)+"/permission"), &access)
 			if err != nil && !wasRefused(err) {
 				return nil, err
 			}
@@ -112,7 +113,7 @@ func (g *github) threadStates(ctx context.Context, r Repo, number int32) (map[st
 			PullRequest struct{ ReviewThreads connection[threadState] }
 		}
 	}
-	threads, err := allNodes(ctx, g, r, "pull request "+itoa(number), threadsQuery, object{"number": number}, func(d *data) connection[threadState] {
+	threads, err := allNodes(ctx, g.client, r, "pull request "+fmt.Sprint(number), threadsQuery, object{"number": number}, func(d *data) connection[threadState] {
 		return d.Repository.PullRequest.ReviewThreads
 	})
 	states := make(map[string]threadState, len(threads))
@@ -148,7 +149,7 @@ func (g *github) Checks(ctx context.Context, r Repo, commit, detail string) ([]*
 	if err != nil {
 		return nil, err
 	}
-	runs, err := allUntil[checkRuns](ctx, g.shared, r.get("the checks of commit "+commit, "/commits/"+segment(commit)+"/check-runs"), nil)
+	runs, err := allUntil[checkRuns](ctx, g.client, repoGet(r, "the checks of commit "+commit, "/commits/"+segment(commit)+"/check-runs"), nil)
 	if answered(err, http.StatusForbidden, "not accessible") {
 		// Fine-grained personal tokens cannot read them. Pending, so that nothing merges on a guess.
 		statuses = append(statuses, &pb.Check{Name: "check runs", State: "pending", Url: g.page(r, "/commit/"+segment(commit)+"/checks"), Note: err.Error()})
@@ -175,7 +176,7 @@ func (g *github) explain(ctx context.Context, r Repo, run checkRun, check *pb.Ch
 		Level   string `json:"annotation_level"`
 		Message string `json:"message"`
 	}
-	annotations, err := onePage[annotation](ctx, g.shared, r.get("check "+run.Name, "/check-runs/"+itoa(run.ID)+"/annotations"), 1)
+	annotations, err := onePage[annotation](ctx, g.client, repoGet(r, "check "+run.Name, "/check-runs/"+fmt.Sprint(run.ID)+"/annotations"), 1)
 	if err != nil {
 		return err
 	}

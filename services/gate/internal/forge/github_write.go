@@ -134,9 +134,9 @@ func (g *github) CreateRelease(ctx context.Context, r Repo, plan *pb.NewRelease)
 		Object struct{ Type, SHA string }
 	}
 	what := "tag " + plan.GetTag()
-	err := g.call(ctx, r.get(what, "/git/ref/"+segment("tags/"+plan.GetTag())), &tag)
+	err := g.call(ctx, repoGet(r, what, "/git/ref/"+segment("tags/"+plan.GetTag())), &tag)
 	if err == nil && tag.Object.Type == "tag" {
-		err = g.call(ctx, r.get(what, "/git/tags/"+segment(tag.Object.SHA)), &tag)
+		err = g.call(ctx, repoGet(r, what, "/git/tags/"+segment(tag.Object.SHA)), &tag)
 	}
 	if err != nil && !answered(err, http.StatusNotFound, "") {
 		return nil, err

@@ -2,6 +2,7 @@ package forge
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"testing"
 	"time"
@@ -35,7 +36,7 @@ func TestLongRateLimitStopsRequests(t *testing.T) {
 	}{
 		"seconds":   {reply(429, "slow down", "Retry-After", "600"), 10 * time.Minute, true},
 		"a date":    {reply(403, "{}", "Date", date, "Retry-After", later.Format(http.TimeFormat)), 10 * time.Minute, true},
-		"primary":   {reply(403, "{}", "Date", date, "X-RateLimit-Remaining", "0", "X-RateLimit-Reset", itoa(later.Unix())), 10 * time.Minute, false},
+		"primary":   {reply(403, "{}", "Date", date, "X-RateLimit-Remaining", "0", "X-RateLimit-Reset", fmt.Sprint(later.Unix())), 10 * time.Minute, false},
 		"secondary": {reply(403, `{"message":"You have exceeded a secondary rate limit."}`), time.Minute, true},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -1,8 +1,10 @@
 package forge
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/base64"
 	"net"
 	"net/http"
 	"net/url"
@@ -12,21 +14,6 @@ import (
 
 	"forgegate/services/gate/internal/fault"
 )
-
-// Open returns the back end for cfg. It makes no request.
-func Open(cfg Config) (Forge, error) {
-	cfg.Token = Credential(strings.TrimSpace(string(cfg.Token)))
-	if strings.ContainsFunc(string(cfg.Token), func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return nil, fault.Invalid("the forge token has a space or a character outside ASCII: copy it again from the forge")
-	}
-	switch strings.ToLower(cfg.Kind) {
-	case "forgejo", "gitea":
-		return openForgejo(cfg)
-	case "github":
-		return openGitHub(cfg)
-	}
-	return nil, fault.Invalid(`forge kind %q is not known: use "forgejo" (for Gitea too) or "github"`, cfg.Kind)
-}
 
 // parseAddress checks a forge's URL. Its errors leave the text out, since it may hold a password.
 func parseAddress(text string) (*url.URL, error) {
@@ -83,4 +70,29 @@ func newTransport(caFile string) (*http.Transport, error) {
 	}
 	transport.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
 	return transport, nil
+}
+
+// APIURL is the root of the REST API, without a trailing slash.
+func (c *client) APIURL() string { return c.api }
+
+// WebURL implements forge.Forge.
+func (c *client) WebURL() string { return c.web }
+
+// page is a web address in the repository.
+func (c *client) page(r Repo, below string) string {
+	return c.web + "/" + segment(r.Owner) + "/" + segment(r.Name) + below
+}
+
+// Remote implements forge.Forge.
+func (c *client) Remote(ctx context.Context, r Repo) (Remote, error) {
+	token, err := c.credential(ctx, r)
+	if err != nil {
+		return Remote{}, err
+	}
+	return Remote{URL: c.page(r, ".git"), Authorization: Credential("Basic " + basicAuth(token)), CAFile: c.caFile}, nil
+}
+
+// basicAuth has the user name that GitHub wants for an App. Forgejo takes any.
+func basicAuth(token Credential) string {
+	return base64.StdEncoding.EncodeToString([]byte("x-access-token:" + string(token)))
 }

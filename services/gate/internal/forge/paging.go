@@ -2,6 +2,7 @@ package forge
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
@@ -25,41 +26,41 @@ type bare[T any] []T
 func (b bare[T]) List() []T { return b }
 
 // fetch reads one page. seen counts the items on the pages before it, or is negative if that is not known.
-func fetch[L listing[T], T any](ctx context.Context, s *shared, q request, page, seen int) (Page[T], error) {
+func fetch[L listing[T], T any](ctx context.Context, c *client, q request, page, seen int) (Page[T], error) {
 	page = max(page, 1)
 	var list L
-	header, err := s.do(ctx, q.with("page", itoa(page), s.sizeParameter, itoa(pageSize)), &list)
+	header, err := c.do(ctx, q.with("page", fmt.Sprint(page), c.sizeParameter, fmt.Sprint(pageSize)), &list)
 	if err != nil {
 		return Page[T]{}, err
 	}
 	items := list.List()
 	if header.Get("Link") != "" {
-		return Page[T]{items, linksNext(header)}, nil
+		return Page[T]{Items: items, More: linksNext(header)}, nil
 	}
 	if seen < 0 {
 		seen = (page - 1) * len(items)
 	}
 	total, _ := strconv.Atoi(header.Get("X-Total-Count"))
-	return Page[T]{items, len(items) > 0 && seen+len(items) < total}, nil
+	return Page[T]{Items: items, More: len(items) > 0 && seen+len(items) < total}, nil
 }
 
 func linksNext(header http.Header) bool { return strings.Contains(header.Get("Link"), `rel="next"`) }
 
 // onePage reads a page of a plain list.
-func onePage[T any](ctx context.Context, s *shared, q request, page int) (Page[T], error) {
-	return fetch[bare[T]](ctx, s, q, page, -1)
+func onePage[T any](ctx context.Context, c *client, q request, page int) (Page[T], error) {
+	return fetch[bare[T]](ctx, c, q, page, -1)
 }
 
 // all reads the whole of a plain list.
-func all[T any](ctx context.Context, s *shared, q request) ([]T, error) {
-	return allUntil[bare[T], T](ctx, s, q, nil)
+func all[T any](ctx context.Context, c *client, q request) ([]T, error) {
+	return allUntil[bare[T], T](ctx, c, q, nil)
 }
 
 // allUntil reads a list to its end, or to the first page for which enough, if given, is true.
-func allUntil[L listing[T], T any](ctx context.Context, s *shared, q request, enough func([]T) bool) ([]T, error) {
+func allUntil[L listing[T], T any](ctx context.Context, c *client, q request, enough func([]T) bool) ([]T, error) {
 	var items []T
 	for number := 1; number <= maxPages; number++ {
-		page, err := fetch[L](ctx, s, q, number, len(items))
+		page, err := fetch[L](ctx, c, q, number, len(items))
 		if err != nil {
 			return nil, err
 		}
@@ -79,17 +80,5 @@ func tooLong(q request) error {
 func cut[T any](items []T, page int) Page[T] {
 	start := min(min(max(page-1, 0), len(items))*pageSize, len(items))
 	end := min(start+pageSize, len(items))
-	return Page[T]{items[start:end], end < len(items)}
-}
-
-// convert maps a list.
-func convert[From, To any](items []From, to func(*From) To) []To {
-	if len(items) == 0 {
-		return nil
-	}
-	converted := make([]To, len(items))
-	for i := range items {
-		converted[i] = to(&items[i])
-	}
-	return converted
+	return Page[T]{Items: items[start:end], More: end < len(items)}
 }

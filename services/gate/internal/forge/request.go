@@ -4,7 +4,6 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 )
 
@@ -30,12 +29,12 @@ func get(as Credential, what, path string) request {
 	return request{repo: Repo{As: as}, method: http.MethodGet, path: path, what: what}
 }
 
-// get reads a path below the repository.
-func (r Repo) get(what, path string) request {
-	return request{repo: r, method: http.MethodGet, path: r.path(path), what: what}
+// repoGet reads a path below the repository.
+func repoGet(r Repo, what, path string) request {
+	return request{repo: r, method: http.MethodGet, path: repoPath(r, path), what: what}
 }
 
-func (r Repo) path(below string) string {
+func repoPath(r Repo, below string) string {
 	return "/repos/" + segment(r.Owner) + "/" + segment(r.Name) + below
 }
 
@@ -79,17 +78,6 @@ func segment(text string) string {
 	}
 	return url.PathEscape(text)
 }
-
-// segments escapes a name whose slashes the forge wants to see.
-func segments(name string) string {
-	parts := strings.Split(name, "/")
-	for i, part := range parts {
-		parts[i] = segment(part)
-	}
-	return strings.Join(parts, "/")
-}
-
-func itoa[N int | int32 | int64](n N) string { return strconv.FormatInt(int64(n), 10) }
 
 // object is a JSON object to send.
 type object = map[string]any

@@ -3,7 +3,6 @@ package forge
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"slices"
 	"strings"
 
@@ -14,9 +13,10 @@ import (
 type shared struct {
 	*client
 	own dialect
-	// sizeParameter is the query parameter that sets the size of a page.
-	sizeParameter string
 }
+
+// newShared returns the common part of the back end that implements own.
+func newShared(client *client, own dialect) *shared { return &shared{client: client, own: own} }
 
 // dialect is what the shared code has to ask a back end.
 type dialect interface {
@@ -30,26 +30,6 @@ type dialect interface {
 	labelRefs(labels []*pb.Label) any
 	// lineComments has all published comments on a pull request's diff, oldest first.
 	lineComments(ctx context.Context, r Repo, number int32) ([]lineComment, error)
-}
-
-func (s *shared) WebURL() string { return s.web }
-
-func (s *shared) Remote(ctx context.Context, r Repo) (Remote, error) {
-	token, err := s.credential(ctx, r)
-	if err != nil {
-		return Remote{}, err
-	}
-	return Remote{URL: s.page(r, ".git"), Authorization: Credential("Basic " + basicAuth(token)), CAFile: s.caFile}, nil
-}
-
-// basicAuth has the user name that GitHub wants for an App. Forgejo takes any.
-func basicAuth(token Credential) string {
-	return base64.StdEncoding.EncodeToString([]byte("x-access-token:" + string(token)))
-}
-
-// page is a web address in the repository.
-func (s *shared) page(r Repo, below string) string {
-	return s.web + "/" + segment(r.Owner) + "/" + segment(r.Name) + below
 }
 
 func (s *shared) Account(ctx context.Context, as Credential) (user Account, err error) {
@@ -66,11 +46,11 @@ func (s *shared) Memberships(ctx context.Context, as Credential) ([]string, erro
 		Slug, Name   string
 		Organization organisation
 	}
-	organisations, err := all[organisation](ctx, s, get(as, "the list of your organisations", "/user/orgs"))
+	organisations, err := all[organisation](ctx, s.client, get(as, "the list of your organisations", "/user/orgs"))
 	if err != nil {
 		return nil, err
 	}
-	teams, err := all[team](ctx, s, get(as, "the list of your teams", "/user/teams"))
+	teams, err := all[team](ctx, s.client, get(as, "the list of your teams", "/user/teams"))
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +65,7 @@ func (s *shared) Memberships(ctx context.Context, as Credential) ([]string, erro
 
 func (s *shared) Repo(ctx context.Context, r Repo) (*pb.Repo, error) {
 	var found repository
-	if err := s.call(ctx, r.get("", ""), &found); err != nil {
+	if err := s.call(ctx, repoGet(r, "", ""), &found); err != nil {
 		return nil, err
 	}
 	if found.FullName == "" {
@@ -95,24 +75,24 @@ func (s *shared) Repo(ctx context.Context, r Repo) (*pb.Repo, error) {
 }
 
 func repos(page Page[repository]) Page[*pb.Repo] {
-	return Page[*pb.Repo]{convert(page.Items, (*repository).proto), page.More}
+	return convertPage(page, (*repository).proto)
 }
 
 func (s *shared) Labels(ctx context.Context, r Repo) ([]*pb.Label, error) {
-	labels, err := all[label](ctx, s, r.get("the list of labels", "/labels"))
+	labels, err := all[label](ctx, s.client, repoGet(r, "the list of labels", "/labels"))
 	return convert(labels, (*label).proto), err
 }
 
 func (s *shared) Milestones(ctx context.Context, r Repo) ([]*pb.Milestone, error) {
-	milestones, err := all[milestone](ctx, s, r.get("the list of milestones", "/milestones").with("state", "open"))
+	milestones, err := all[milestone](ctx, s.client, repoGet(r, "the list of milestones", "/milestones").with("state", "open"))
 	return convert(milestones, func(m *milestone) *pb.Milestone {
 		return &pb.Milestone{Title: m.Title, Id: cmp.Or(m.Number, m.ID)}
 	}), err
 }
 
 func (s *shared) Assignees(ctx context.Context, r Repo) ([]string, error) {
-	accounts, err := all[account](ctx, s, r.get("the list of assignees", "/assignees"))
-	return convert(accounts, (*account).login), err
+	accounts, err := all[account](ctx, s.client, repoGet(r, "the list of assignees", "/assignees"))
+	return logins(accounts), err
 }
 
 func (s *shared) branchProtected(ctx context.Context, q request) (bool, error) {
@@ -126,4 +106,21 @@ func (s *shared) branchProtected(ctx context.Context, q request) (bool, error) {
 		return false, s.notAnAPI()
 	}
 	return *branch.Protected, nil
+}
+
+// convert maps a list.
+func convert[From, To any](items []From, to func(*From) To) []To {
+	if len(items) == 0 {
+		return nil
+	}
+	converted := make([]To, len(items))
+	for i := range items {
+		converted[i] = to(&items[i])
+	}
+	return converted
+}
+
+// convertPage converts each item of a page.
+func convertPage[From, To any](page Page[From], to func(*From) To) Page[To] {
+	return Page[To]{Items: convert(page.Items, to), More: page.More}
 }

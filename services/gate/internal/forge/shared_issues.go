@@ -3,6 +3,7 @@ package forge
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"path"
 	"slices"
 	"strconv"
@@ -24,14 +25,14 @@ func (s *shared) Issue(ctx context.Context, r Repo, number int32) (*pb.Issue, er
 }
 
 func issueRequest(r Repo, number int32, below string) request {
-	n := itoa(number)
-	return r.get("issue "+n, "/issues/"+n+below)
+	n := fmt.Sprint(number)
+	return repoGet(r, "issue "+n, "/issues/"+n+below)
 }
 
 func (s *shared) issue(ctx context.Context, r Repo, i *issue) *pb.Issue {
 	out := &pb.Issue{
 		Number: i.Number, Title: i.Title, State: i.State, Author: i.User.Login, Body: i.Body, Url: i.URL,
-		Labels: convert(i.Labels, (*label).name), Assignees: convert(i.Assignees, (*account).login),
+		Labels: convert(i.Labels, (*label).name), Assignees: logins(i.Assignees),
 		Milestone: i.Milestone.Title, CommentCount: i.Comments, UpdatedAt: timestamppb.New(i.Updated),
 		IsPullRequest: i.PullRequest != nil, Untrusted: !s.own.trusts(ctx, r, &i.text),
 	}
@@ -46,10 +47,10 @@ func (s *shared) issue(ctx context.Context, r Repo, i *issue) *pb.Issue {
 
 // issues keeps what has all the labels and is no pull request. Neither forge can filter by every label.
 func (s *shared) issues(ctx context.Context, r Repo, page Page[issue], labels []*pb.Label) Page[*pb.Issue] {
-	kept := slices.DeleteFunc(page.Items, func(i issue) bool {
+	page.Items = slices.DeleteFunc(page.Items, func(i issue) bool {
 		return i.PullRequest != nil || len(absent(labelNames(labels), convert(i.Labels, (*label).name))) > 0
 	})
-	return Page[*pb.Issue]{convert(kept, func(i *issue) *pb.Issue { return s.issue(ctx, r, i) }), page.More}
+	return convertPage(page, func(i *issue) *pb.Issue { return s.issue(ctx, r, i) })
 }
 
 // labelList is for a filter, where a comma in a name cannot be escaped.
@@ -92,21 +93,21 @@ func (s *shared) Comment(ctx context.Context, r Repo, id int64) (*pb.Comment, in
 }
 
 func commentRequest(r Repo, id int64) request {
-	return r.get("comment "+itoa(id), "/issues/comments/"+itoa(id))
+	return repoGet(r, "comment "+fmt.Sprint(id), "/issues/comments/"+fmt.Sprint(id))
 }
 
 // numberIn returns the number of the comment's issue, or 0 if that is not in r.
 func (c *comment) numberIn(r Repo) int32 {
 	address := cmp.Or(c.IssueURL, c.PullURL)
 	number, err := strconv.ParseInt(path.Base(address), 10, 32)
-	if err != nil || !r.ends(path.Dir(path.Dir(address))) {
+	if err != nil || !ends(path.Dir(path.Dir(address)), r) {
 		return 0
 	}
 	return int32(number)
 }
 
 // ends reports whether an address ends in the repository's name.
-func (r Repo) ends(address string) bool {
+func ends(address string, r Repo) bool {
 	return strings.HasSuffix(strings.ToLower(address), strings.ToLower("/"+r.String()))
 }
 
@@ -117,5 +118,5 @@ func (s *shared) comment(ctx context.Context, r Repo, t *text) *pb.Comment {
 }
 
 func (s *shared) comments(ctx context.Context, r Repo, page Page[text]) Page[*pb.Comment] {
-	return Page[*pb.Comment]{convert(page.Items, func(t *text) *pb.Comment { return s.comment(ctx, r, t) }), page.More}
+	return convertPage(page, func(t *text) *pb.Comment { return s.comment(ctx, r, t) })
 }

@@ -3,6 +3,7 @@ package forge
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -12,17 +13,17 @@ import (
 )
 
 func pullRequest(r Repo, number int32, below string) request {
-	n := itoa(number)
-	return r.get("pull request "+n, "/pulls/"+n+below)
+	n := fmt.Sprint(number)
+	return repoGet(r, "pull request "+n, "/pulls/"+n+below)
 }
 
 func pullsRequest(r Repo, state string) request {
-	return r.get("the list of pull requests", "/pulls").with("state", cmp.Or(state, "open"))
+	return repoGet(r, "the list of pull requests", "/pulls").with("state", cmp.Or(state, "open"))
 }
 
 func (s *shared) Pulls(ctx context.Context, r Repo, state string, page int) (Page[*pb.PullRequest], error) {
-	pulls, err := onePage[pull](ctx, s, pullsRequest(r, state), page)
-	return Page[*pb.PullRequest]{convert(pulls.Items, func(p *pull) *pb.PullRequest { return s.pull(ctx, r, p) }), pulls.More}, err
+	pulls, err := onePage[pull](ctx, s.client, pullsRequest(r, state), page)
+	return convertPage(pulls, func(p *pull) *pb.PullRequest { return s.pull(ctx, r, p) }), err
 }
 
 func (s *shared) Pull(ctx context.Context, r Repo, number int32) (*pb.PullRequest, error) {
@@ -38,7 +39,7 @@ func (s *shared) pull(ctx context.Context, r Repo, p *pull) *pb.PullRequest {
 	out := &pb.PullRequest{
 		Number: p.Number, Title: title, State: p.State, Author: p.User.Login, Body: p.Body, Url: p.URL,
 		Head: s.head(p), Base: p.Base.Ref, HeadCommit: p.Head.SHA, Draft: p.Draft || mark != "",
-		Labels: convert(p.Labels, (*label).name), Reviewers: convert(p.Reviewers, (*account).login),
+		Labels: convert(p.Labels, (*label).name), Reviewers: logins(p.Reviewers),
 		UpdatedAt: timestamppb.New(p.Updated), CommentCount: p.Comments, Untrusted: !s.own.trusts(ctx, r, &p.text),
 	}
 	// Forgejo calls every draft unmergeable.
@@ -61,14 +62,14 @@ func (s *shared) head(p *pull) string {
 var fileStatuses = map[string]string{"added": "added", "copied": "added", "removed": "deleted", "deleted": "deleted", "renamed": "renamed"}
 
 func (s *shared) PullFiles(ctx context.Context, r Repo, number int32, page int) (Page[*pb.ChangedFile], error) {
-	files, err := onePage[changedFile](ctx, s, pullRequest(r, number, "/files"), page)
-	return Page[*pb.ChangedFile]{convert(files.Items, func(f *changedFile) *pb.ChangedFile {
+	files, err := onePage[changedFile](ctx, s.client, pullRequest(r, number, "/files"), page)
+	return convertPage(files, func(f *changedFile) *pb.ChangedFile {
 		out := &pb.ChangedFile{Path: f.Name, Status: cmp.Or(fileStatuses[f.Status], "modified"), Additions: f.Additions, Deletions: f.Deletions}
 		if out.Status == "renamed" {
 			out.OldPath = f.OldName
 		}
 		return out
-	}), files.More}, err
+	}), err
 }
 
 // reviewStates lacks those of a review that is only asked for, or not yet submitted.
@@ -79,7 +80,7 @@ var reviewStates = map[string]string{
 }
 
 func (s *shared) submittedReviews(ctx context.Context, r Repo, number int32) ([]review, error) {
-	reviews, err := all[review](ctx, s, pullRequest(r, number, "/reviews"))
+	reviews, err := all[review](ctx, s.client, pullRequest(r, number, "/reviews"))
 	reviews = slices.DeleteFunc(reviews, func(v review) bool { return reviewStates[v.State] == "" })
 	slices.SortStableFunc(reviews, func(a, b review) int { return a.Submitted.Compare(b.Submitted) })
 	return reviews, err
@@ -100,7 +101,7 @@ func (s *shared) reviews(ctx context.Context, r Repo, reviews []review) []*pb.Re
 // A thread is the comments on one line, oldest first. Its id is that of the first.
 type thread []lineComment
 
-func (t thread) id() string { return itoa(t[0].ID) }
+func (t thread) id() string { return fmt.Sprint(t[0].ID) }
 
 // threadsBy groups comments that have the same key.
 func threadsBy[K comparable](comments []lineComment, key func(*lineComment) K) []thread {

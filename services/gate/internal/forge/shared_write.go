@@ -26,7 +26,7 @@ func (s *shared) CreateIssue(ctx context.Context, r Repo, plan *pb.NewIssue) (*p
 		body.Labels = s.own.labelRefs(plan.GetLabels())
 	}
 	var made issue
-	if err := s.call(ctx, r.get("a new issue", "/issues").post(&body), &made); err != nil {
+	if err := s.call(ctx, repoGet(r, "a new issue", "/issues").post(&body), &made); err != nil {
 		return nil, err
 	}
 	return made.result(plan.GetLabels(), plan.GetAssignees(), plan.GetMilestone()), nil
@@ -36,7 +36,7 @@ func (s *shared) CreateIssue(ctx context.Context, r Repo, plan *pb.NewIssue) (*p
 func (i *issue) result(labels []*pb.Label, assignees []string, milestone *pb.Milestone) *pb.WriteResult {
 	result := &pb.WriteResult{Number: i.Number, Url: i.URL, Labels: convert(i.Labels, (*label).name)}
 	dropped(result, "add the label", absent(labelNames(labels), result.Labels)...)
-	dropped(result, "assign", absent(assignees, convert(i.Assignees, (*account).login))...)
+	dropped(result, "assign", absent(assignees, logins(i.Assignees))...)
 	if milestone != nil && milestone.GetId() != cmp.Or(i.Milestone.Number, i.Milestone.ID) {
 		dropped(result, "set the milestone to", milestone.GetTitle())
 	}
@@ -87,7 +87,7 @@ func (s *shared) EditComment(ctx context.Context, r Repo, edit *pb.CommentEdit) 
 func (s *shared) createPull(ctx context.Context, r Repo, plan *pb.NewPullRequest, body object) (*pull, error) {
 	body["head"], body["base"], body["body"] = plan.GetHead(), plan.GetBase(), plan.GetBody()
 	var made pull
-	err := s.call(ctx, r.get("a pull request from "+plan.GetHead()+" to "+plan.GetBase(), "/pulls").post(body), &made)
+	err := s.call(ctx, repoGet(r, "a pull request from "+plan.GetHead()+" to "+plan.GetBase(), "/pulls").post(body), &made)
 	if answered(err, http.StatusConflict, "already exists") || answered(err, http.StatusUnprocessableEntity, "already exists") {
 		return nil, fault.New(codes.AlreadyExists, "a pull request from %s to %s is already open in %s", plan.GetHead(), plan.GetBase(), r)
 	}
@@ -151,7 +151,7 @@ func (s *shared) createRelease(ctx context.Context, r Repo, plan *pb.NewRelease,
 		return nil, fault.Conflict("tag %s in %s is already at %s: name that commit, or another tag", plan.GetTag(), r, tagged)
 	}
 	var made text
-	err := s.call(ctx, r.get("release "+plan.GetTag(), "/releases").post(object{
+	err := s.call(ctx, repoGet(r, "release "+plan.GetTag(), "/releases").post(object{
 		"tag_name": plan.GetTag(), "target_commitish": plan.GetCommit(),
 		"name": cmp.Or(plan.GetTitle(), plan.GetTag()), "body": plan.GetNotes(), "draft": plan.GetDraft(),
 	}), &made)
@@ -168,7 +168,7 @@ func (s *shared) SetStatus(ctx context.Context, r Repo, plan *pb.NewStatus) (*pb
 	commit := segment(plan.GetCommit())
 	// GitHub refuses a description of more than 140 characters.
 	body := object{"context": "forgegate", "state": plan.GetState(), "description": fmt.Sprintf("%.140s", plan.GetDescription())}
-	if err := s.call(ctx, r.get("commit "+commit, "/statuses/"+commit).post(body), nil); err != nil {
+	if err := s.call(ctx, repoGet(r, "commit "+commit, "/statuses/"+commit).post(body), nil); err != nil {
 		return nil, err
 	}
 	return &pb.WriteResult{Url: s.page(r, "/commit/"+commit), Commit: plan.GetCommit()}, nil

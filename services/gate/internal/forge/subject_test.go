@@ -81,7 +81,7 @@ func (s *subject) label(t *testing.T, name string) *pb.Label {
 		return labels[i]
 	}
 	var made label
-	require.NoError(t, s.api.call(t.Context(), s.repo.get("a label", "/labels").post(object{"name": name, "color": "cccccc"}), &made))
+	require.NoError(t, s.api.call(t.Context(), repoGet(s.repo, "a label", "/labels").post(object{"name": name, "color": "cccccc"}), &made))
 	return made.proto()
 }
 
@@ -95,7 +95,7 @@ func (s *subject) milestone(t *testing.T) *pb.Milestone {
 		return nil
 	}
 	if find() == nil {
-		require.NoError(t, s.api.call(t.Context(), s.repo.get("a milestone", "/milestones").post(object{"title": suiteMilestone}), nil))
+		require.NoError(t, s.api.call(t.Context(), repoGet(s.repo, "a milestone", "/milestones").post(object{"title": suiteMilestone}), nil))
 	}
 	return find()
 }

@@ -13,7 +13,10 @@ type account struct {
 	Login string `json:"login"`
 }
 
-func (a *account) login() string { return a.Login }
+// logins returns the login of each user.
+func logins(users []account) []string {
+	return convert(users, func(u *account) string { return u.Login })
+}
 
 // text is anything that somebody wrote.
 type text struct {
