@@ -14,56 +14,58 @@ import (
 
 const logTailBytes = 8 << 10
 
-// checkStates has the states that are not failures, so that one the gate does not know is a failure.
+// checkStates lists only the states that are not failures, so that an unknown state counts as a failure.
 var checkStates = map[string]string{
 	"success": "success", "pending": "pending", "": "pending", "skipped": "skipped", "neutral": "skipped",
 }
 
-func checkState(state string) string { return cmp.Or(checkStates[state], "failure") }
+// CheckState maps a forge's state of a check to the gate's.
+func CheckState(state string) string { return cmp.Or(checkStates[state], "failure") }
 
-// statuses has the latest commit status of each name.
-func (s *shared) statuses(ctx context.Context, r Repo, commit string) ([]*pb.Check, error) {
-	statuses, err := allUntil[combinedStatus](ctx, s.client, repoGet(r, "commit "+commit, "/commits/"+segment(commit)+"/status"), nil)
-	return convert(statuses, func(status *commitStatus) *pb.Check {
+// Statuses returns the latest commit status of each name.
+func (a *API) Statuses(ctx context.Context, r Repo, commit string) ([]*pb.Check, error) {
+	statuses, err := ListUntil[combinedStatus](ctx, a.Client, Get(r, "commit "+commit, "/commits/"+Escape(commit)+"/status"), nil)
+	return Map(statuses, func(status *commitStatus) *pb.Check {
 		return &pb.Check{
-			Name: status.Context, State: checkState(cmp.Or(status.State, status.Status)),
-			Description: status.Description, Url: s.absolute(status.URL),
+			Name: status.Context, State: CheckState(cmp.Or(status.State, status.Status)),
+			Description: status.Description, Url: a.absoluteURL(status.URL),
 		}
 	}), err
 }
 
-// absolute completes the links of Forgejo's own jobs, which start at the host's root.
-func (s *shared) absolute(link string) string {
-	web, err := url.Parse(s.WebURL())
+// absoluteURL completes the links of Forgejo's own jobs, which start at the host's root.
+func (a *API) absoluteURL(link string) string {
+	web, err := url.Parse(a.WebURL())
 	if err != nil || !strings.HasPrefix(link, "/") {
 		return link
 	}
 	return web.Scheme + "://" + web.Host + link
 }
 
-// named returns the place of the check with that name, or -1. Of namesakes it prefers one that failed.
-func named(checks []*pb.Check, name string) int {
-	place := -1
+// IndexOfCheck returns the index of the check with that name, or -1. Of several it prefers one that failed.
+func IndexOfCheck(checks []*pb.Check, name string) int {
+	found := -1
 	for i, check := range checks {
-		if name != "" && strings.EqualFold(check.GetName(), name) && (place < 0 || check.GetState() == "failure") {
-			place = i
+		if name != "" && strings.EqualFold(check.GetName(), name) && (found < 0 || check.GetState() == "failure") {
+			found = i
 		}
 	}
-	return place
+	return found
 }
 
-func noLog(check *pb.Check, why string) {
+// NoteNoLog sets the note that says why a check has no log.
+func NoteNoLog(check *pb.Check, why string) {
 	check.Note = "no log: " + why
 	if check.GetUrl() != "" {
 		check.Note += "; see " + check.GetUrl()
 	}
 }
 
-// addLog gives a check the end of a job's log, or a note that says why not.
-func (s *shared) addLog(ctx context.Context, r Repo, job int64, check *pb.Check) {
+// AddLog gives a check the end of a job's log, or a note that says why not.
+func (a *API) AddLog(ctx context.Context, r Repo, job int64, check *pb.Check) {
 	var end tail
-	if err := s.download(ctx, repoGet(r, "the log of "+check.GetName(), "/actions/jobs/"+fmt.Sprint(job)+"/logs"), &end); err != nil {
-		noLog(check, err.Error())
+	if err := a.Download(ctx, Get(r, "the log of "+check.GetName(), "/actions/jobs/"+fmt.Sprint(job)+"/logs"), &end); err != nil {
+		NoteNoLog(check, err.Error())
 		return
 	}
 	check.LogTail = end.String()
@@ -86,7 +88,7 @@ func (t *tail) Write(p []byte) (int, error) {
 // logNoise is the time at the start of each line, and colours.
 var logNoise = regexp.MustCompile(`(?m)^\x{FEFF}?\d{4}-\d\d-\d\dT[\d:.]+Z |\x1b\[[\d;]*[A-Za-z]`)
 
-// String starts at a whole line, because half a secret would get past the mask.
+// String starts at a whole line, because a secret that is cut in half would not be masked.
 func (t *tail) String() string {
 	kept := t.kept
 	if t.cut {

@@ -22,8 +22,8 @@ func TestGitHubChecks(t *testing.T) {
 	repo.AddStatus("main", practice.Status{Context: "ci", State: "error"})
 	checks := must(s.Checks(t.Context(), s.repo, repo.Head("main"), "test"))(t)
 	assert.ElementsMatch(t, []string{"test failure", "build pending", "docs skipped", "ci failure"},
-		convert(checks, func(c **pb.Check) string { return (*c).GetName() + " " + (*c).GetState() }))
-	failed := checks[named(checks, "test")]
+		Map(checks, func(c **pb.Check) string { return (*c).GetName() + " " + (*c).GetState() }))
+	failed := checks[IndexOfCheck(checks, "test")]
 	require.Len(t, failed.GetAnnotations(), 1)
 	assert.EqualValues(t, 3, failed.GetAnnotations()[0].GetLine())
 	assert.Regexp(t, `^(noise noise\n)+FAIL TestLogin\n$`, failed.GetLogTail())
@@ -44,7 +44,7 @@ func TestLogDownloadCarriesNoCredential(t *testing.T) {
 	for path, want := range map[string]string{"/log": "the end\n", "/again": ""} {
 		s, _ := stub(t, "github", reply(302, "", "Location", storage.URL+path+"?signature=private"))
 		check := &pb.Check{Name: "test"}
-		s.api.addLog(t.Context(), s.repo, 1, check)
+		s.api.AddLog(t.Context(), s.repo, 1, check)
 		assert.Equal(t, want, check.GetLogTail())
 		assert.Equal(t, want == "", strings.HasPrefix(check.GetNote(), "no log"))
 		assert.NotContains(t, check.GetNote(), "signature")

@@ -34,7 +34,7 @@ const (
 
 // Options are what differs between the APIs of the forges.
 type Options struct {
-	// APIURL is the root of the REST API, and WebURL the address that people open.
+	// APIURL is the root of the REST API, and WebURL the forge's address in a browser.
 	APIURL, WebURL string
 	// URLHint completes the error "check the forge's URL, which should be …".
 	URLHint string
@@ -56,19 +56,19 @@ type AppTokens interface {
 	Forget(r Repo)
 }
 
-// client sends requests to one forge. It uses an http.Transport directly, so no redirect is followed.
-type client struct {
+// Client sends requests to one forge. It uses an http.Transport directly, so no redirect is followed.
+type Client struct {
 	// app, if set before the first request, replaces the configured token.
-	app AppTokens
+	App AppTokens
 
-	api, web, apiHint string
-	scheme            string
-	headers           http.Header
-	sizeParameter     string
-	token             Credential
-	caFile            string
+	apiURL, webURL, urlHint string
+	authScheme              string
+	headers                 http.Header
+	pageSizeParameter       string
+	token                   Credential
+	caFile                  string
 	// etags is nil if reads are not conditional.
-	etags *etags
+	etags *etagCache
 
 	transport          *http.Transport
 	slots              chan struct{}
@@ -77,7 +77,7 @@ type client struct {
 }
 
 // newClient returns a client with the token and certificate authorities of cfg. It makes no request.
-func newClient(cfg Config, opts Options) (*client, error) {
+func newClient(cfg Config, opts Options) (*Client, error) {
 	token := strings.TrimSpace(string(cfg.Token))
 	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return nil, fault.Invalid("the forge token has a space or a character outside ASCII: copy it again from the forge")
@@ -86,25 +86,25 @@ func newClient(cfg Config, opts Options) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &client{
-		api:           opts.APIURL,
-		web:           opts.WebURL,
-		apiHint:       opts.URLHint,
-		scheme:        opts.AuthScheme,
-		headers:       http.Header{"User-Agent": {"forgegate"}, "Accept": {"application/json"}},
-		sizeParameter: opts.PageSizeParameter,
-		token:         Credential(token),
-		caFile:        cfg.CAFile,
-		transport:     transport,
-		slots:         make(chan struct{}, maxInFlight),
-		timeout:       answerTimeout,
-		shortWait:     shortWait,
+	c := &Client{
+		apiURL:            opts.APIURL,
+		webURL:            opts.WebURL,
+		urlHint:           opts.URLHint,
+		authScheme:        opts.AuthScheme,
+		headers:           http.Header{"User-Agent": {"forgegate"}, "Accept": {"application/json"}},
+		pageSizeParameter: opts.PageSizeParameter,
+		token:             Credential(token),
+		caFile:            cfg.CAFile,
+		transport:         transport,
+		slots:             make(chan struct{}, maxInFlight),
+		timeout:           answerTimeout,
+		shortWait:         shortWait,
 	}
 	for name, value := range opts.Headers {
 		c.headers.Set(name, value)
 	}
 	if opts.ETags {
-		c.etags = newETags()
+		c.etags = newETagCache()
 	}
 	return c, nil
 }
@@ -118,33 +118,33 @@ type answer struct {
 
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
-// call sends q and decodes the answer into out, which may be nil.
-func (c *client) call(ctx context.Context, q request, out any) error {
-	_, err := c.do(ctx, q, out)
+// Call sends q and decodes the answer into out, which may be nil.
+func (c *Client) Call(ctx context.Context, q Request, out any) error {
+	_, err := c.Do(ctx, q, out)
 	return err
 }
 
-// do is call for those who need the answer's headers.
-func (c *client) do(ctx context.Context, q request, out any) (header http.Header, err error) {
-	if q.token != "" {
+// Do is like Call, and also returns the answer's headers.
+func (c *Client) Do(ctx context.Context, q Request, out any) (header http.Header, err error) {
+	if q.Token != "" {
 		return c.send(ctx, q, out)
 	}
 	for renewed := false; ; renewed = true {
-		q.token, err = c.credential(ctx, q.repo)
+		q.Token, err = c.credential(ctx, q.Repo)
 		if err != nil {
 			return nil, err
 		}
 		header, err = c.send(ctx, q, out)
 		// An App's token can be revoked early. A 401 has changed nothing, so the request may go again.
-		if c.app == nil || q.repo.As != "" || renewed || !Unauthorized(err) {
+		if c.App == nil || q.Repo.As != "" || renewed || !Unauthorized(err) {
 			return header, err
 		}
-		c.app.Forget(q.repo)
+		c.App.Forget(q.Repo)
 	}
 }
 
-// send repeats q after a short rate limit, and a read once after a passing failure.
-func (c *client) send(ctx context.Context, q request, out any) (http.Header, error) {
+// send retries q after a short rate limit. It also retries a read, once, after a transient failure.
+func (c *Client) send(ctx context.Context, q Request, out any) (http.Header, error) {
 	buffer := buffers.Get().(*bytes.Buffer)
 	defer func() {
 		if buffer.Cap() <= 1<<20 {
@@ -155,42 +155,42 @@ func (c *client) send(ctx context.Context, q request, out any) (http.Header, err
 		if err := c.awaitLimit(ctx, q); err != nil {
 			return nil, err
 		}
-		a, err := c.exchange(ctx, q, buffer)
+		a, err := c.roundTrip(ctx, q, buffer)
 		if err == nil {
-			wait, limited := c.noteLimit(q, a)
+			wait, limited := c.recordLimit(q, a)
 			switch {
 			case limited && attempt < maxAttempts:
 				continue
 			case limited:
-				return nil, c.rateLimited(wait)
+				return nil, c.rateLimitError(wait)
 			case a.status/100 == 2:
 				return a.header, c.decode(q, a, out)
 			}
-			err = c.refused(ctx, q, a)
+			err = c.statusError(ctx, q, a)
 		}
-		if q.writes || attempt > 1 || !errors.Is(err, errPassing) {
+		if q.writes || attempt > 1 || !errors.Is(err, errTransient) {
 			return nil, err
 		}
 	}
 }
 
 // credential returns the token with which to reach r.
-func (c *client) credential(ctx context.Context, r Repo) (Credential, error) {
+func (c *Client) credential(ctx context.Context, r Repo) (Credential, error) {
 	switch {
 	case r.As != "":
 		return r.As, nil
-	case c.app != nil:
-		return c.app.Token(ctx, r)
+	case c.App != nil:
+		return c.App.Token(ctx, r)
 	}
 	return c.token, nil
 }
 
-// exchange sends q once.
-func (c *client) exchange(ctx context.Context, q request, buffer *bytes.Buffer) (answer, error) {
-	if err := c.acquire(ctx); err != nil {
+// roundTrip sends q once.
+func (c *Client) roundTrip(ctx context.Context, q Request, buffer *bytes.Buffer) (answer, error) {
+	if err := c.acquireSlot(ctx); err != nil {
 		return answer{}, err
 	}
-	defer c.release()
+	defer c.releaseSlot()
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	// A write that never got a connection has certainly changed nothing.
@@ -205,39 +205,39 @@ func (c *client) exchange(ctx context.Context, q request, buffer *bytes.Buffer) 
 	if err != nil {
 		return answer{}, err
 	}
-	known := c.etags.recall(req)
+	known := c.etags.makeConditional(req)
 	resp, err := c.transport.RoundTrip(req)
 	if err != nil {
-		return answer{}, c.broken(ctx, q, err, connected.Load())
+		return answer{}, c.connectionError(ctx, q, err, connected.Load())
 	}
 	defer resp.Body.Close()
 	buffer.Reset()
 	if _, err := buffer.ReadFrom(io.LimitReader(resp.Body, maxAnswerBytes+1)); err != nil {
-		return answer{}, c.broken(ctx, q, err, q.writes && resp.StatusCode/100 != 4)
+		return answer{}, c.connectionError(ctx, q, err, q.writes && resp.StatusCode/100 != 4)
 	}
 	if buffer.Len() > maxAnswerBytes {
-		return answer{}, lostIf(q.writes, fault.Conflict("the forge's answer about %s is over %d MB: open it on the forge instead", q.subject(), maxAnswerBytes>>20))
+		return answer{}, answerLostIf(q.writes, fault.Conflict("the forge's answer about %s is over %d MB: open it on the forge instead", q.Subject(), maxAnswerBytes>>20))
 	}
-	return c.etags.settle(req, known, answer{resp.StatusCode, resp.Header, buffer.Bytes()}), nil
+	return c.etags.resolve(req, known, answer{resp.StatusCode, resp.Header, buffer.Bytes()}), nil
 }
 
-func (c *client) build(ctx context.Context, q request) (*http.Request, error) {
+func (c *Client) build(ctx context.Context, q Request) (*http.Request, error) {
 	var body io.Reader
-	if q.body != nil {
-		text, err := json.Marshal(q.body)
+	if q.Body != nil {
+		text, err := json.Marshal(q.Body)
 		if err != nil {
-			return nil, fmt.Errorf("encode the request about %s: %w", q.subject(), err)
+			return nil, fmt.Errorf("encode the request about %s: %w", q.Subject(), err)
 		}
 		body = bytes.NewReader(text)
 	}
-	req, err := http.NewRequestWithContext(ctx, q.method, c.address(q.path), body)
+	req, err := http.NewRequestWithContext(ctx, q.Method, c.urlOf(q.Path), body)
 	if err != nil {
-		return nil, fmt.Errorf("build the request about %s: %w", q.subject(), err)
+		return nil, fmt.Errorf("build the request about %s: %w", q.Subject(), err)
 	}
 	req.URL.RawQuery = q.query.Encode()
 	maps.Copy(req.Header, c.headers)
-	if q.token != "" {
-		req.Header["Authorization"] = []string{c.scheme + " " + string(q.token)}
+	if q.Token != "" {
+		req.Header["Authorization"] = []string{c.authScheme + " " + string(q.Token)}
 	}
 	if body != nil {
 		req.Header["Content-Type"] = []string{"application/json"}
@@ -248,10 +248,10 @@ func (c *client) build(ctx context.Context, q request) (*http.Request, error) {
 	return req, nil
 }
 
-// lenient reads what encoding/json would, in under half its time.
+// lenient accepts the same input as encoding/json, and decodes it in under half the time.
 var lenient = jsonv2.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), jsonv2.MatchCaseInsensitiveNames(true))
 
-func (c *client) decode(q request, a answer, out any) error {
+func (c *Client) decode(q Request, a answer, out any) error {
 	if a.status == http.StatusNoContent || out == nil && len(a.body) == 0 {
 		return nil
 	}
@@ -259,13 +259,13 @@ func (c *client) decode(q request, a answer, out any) error {
 		out = new(jsontext.Value) // A proxy's sign-in page is a 200 too.
 	}
 	if jsonv2.Unmarshal(a.body, out, lenient) != nil {
-		return lostIf(q.writes, c.notAnAPI())
+		return answerLostIf(q.writes, c.NotAnAPIError())
 	}
 	return nil
 }
 
-// acquire takes one of the forge's slots, so that a forge that hangs holds up only so many calls.
-func (c *client) acquire(ctx context.Context) error {
+// acquireSlot limits the requests in flight, so that a forge that hangs blocks only that many calls.
+func (c *Client) acquireSlot(ctx context.Context) error {
 	select {
 	case c.slots <- struct{}{}:
 		return nil
@@ -275,10 +275,10 @@ func (c *client) acquire(ctx context.Context) error {
 	case c.slots <- struct{}{}:
 		return nil
 	case <-time.After(c.shortWait):
-		return fault.Later(shortWait, "%s is busy with %d other calls from the gate", c.web, cap(c.slots))
+		return fault.Later(shortWait, "%s is busy with %d other calls from the gate", c.webURL, cap(c.slots))
 	case <-ctx.Done():
-		return c.gaveUp(ctx.Err())
+		return c.ContextError(ctx.Err())
 	}
 }
 
-func (c *client) release() { <-c.slots }
+func (c *Client) releaseSlot() { <-c.slots }

@@ -84,10 +84,10 @@ func TestAddresses(t *testing.T) {
 		{"gitea", "https://example.com/api/v1", "https://example.com/api/v1", "https://example.com", ""},
 	} {
 		s := newSubject(t, Config{Kind: c.kind, URL: c.url, Token: "t"}, "acme/app")
-		assert.Equal(t, c.api, s.api.api)
+		assert.Equal(t, c.api, s.api.apiURL)
 		assert.Equal(t, c.web+"/acme/app.git", must(s.Remote(t.Context(), s.repo))(t).URL)
 		if s.github {
-			assert.Equal(t, c.graphQL, s.api.address(graphQLPath))
+			assert.Equal(t, c.graphQL, s.api.urlOf(graphQLPath))
 		}
 	}
 }

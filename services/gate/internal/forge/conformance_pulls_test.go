@@ -121,7 +121,7 @@ func (s *subject) testStatus(t *testing.T, commit string) {
 	for _, state := range []string{"failure", "success"} {
 		must(s.SetStatus(t.Context(), s.repo, &pb.NewStatus{Commit: commit, State: state, Description: strings.Repeat("é", 200)}))(t)
 		checks := must(s.Checks(t.Context(), s.repo, commit, "forgegate"))(t)
-		i := named(checks, "forgegate")
+		i := IndexOfCheck(checks, "forgegate")
 		require.GreaterOrEqual(t, i, 0)
 		assert.Equal(t, state, checks[i].GetState())
 		assert.Contains(t, checks[i].GetNote(), "no log")

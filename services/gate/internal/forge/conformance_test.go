@@ -206,5 +206,5 @@ func (s *subject) testComments(t *testing.T) {
 }
 
 func bodies(comments []*pb.Comment) []string {
-	return convert(comments, func(c **pb.Comment) string { return cmp.Or((*c).GetBody(), "(empty)") })
+	return Map(comments, func(c **pb.Comment) string { return cmp.Or((*c).GetBody(), "(empty)") })
 }

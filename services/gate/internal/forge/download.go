@@ -10,19 +10,19 @@ import (
 
 const maxLogBytes = 64 << 20
 
-// download is the one call that follows a redirect: once, and with no credential.
-func (c *client) download(ctx context.Context, q request, to io.Writer) (err error) {
-	q.token, err = c.credential(ctx, q.repo)
+// Download copies the answer to q into to. It is the only call that follows a redirect: once, and with no credential.
+func (c *Client) Download(ctx context.Context, q Request, to io.Writer) (err error) {
+	q.Token, err = c.credential(ctx, q.Repo)
 	if err != nil {
 		return err
 	}
 	if err := c.awaitLimit(ctx, q); err != nil {
 		return err
 	}
-	if err := c.acquire(ctx); err != nil {
+	if err := c.acquireSlot(ctx); err != nil {
 		return err
 	}
-	defer c.release()
+	defer c.releaseSlot()
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	req, err := c.build(ctx, q)
@@ -31,30 +31,30 @@ func (c *client) download(ctx context.Context, q request, to io.Writer) (err err
 	}
 	resp, err := c.transport.RoundTrip(req)
 	if err != nil {
-		return c.broken(ctx, q, err, false)
+		return c.connectionError(ctx, q, err, false)
 	}
 	defer resp.Body.Close()
 	body := resp.Body
 	if resp.StatusCode == http.StatusFound {
-		body, err = c.openStored(ctx, resp)
+		body, err = c.followRedirect(ctx, resp)
 		if err != nil {
 			return err
 		}
 		defer body.Close()
 	} else if resp.StatusCode != http.StatusOK {
-		return fault.Conflict("the forge answered HTTP %d for %s", resp.StatusCode, q.subject())
+		return fault.Conflict("the forge answered HTTP %d for %s", resp.StatusCode, q.Subject())
 	}
 	switch size, err := io.Copy(to, io.LimitReader(body, maxLogBytes+1)); {
 	case err != nil:
-		return fault.Conflict("the download of %s broke off", q.subject())
+		return fault.Conflict("the download of %s broke off", q.Subject())
 	case size > maxLogBytes:
-		return fault.Conflict("%s is over %d MB", q.subject(), maxLogBytes>>20)
+		return fault.Conflict("%s is over %d MB", q.Subject(), maxLogBytes>>20)
 	}
 	return nil
 }
 
-// openStored opens what a redirect points to. Its errors leave the address out, since that is signed.
-func (c *client) openStored(ctx context.Context, redirect *http.Response) (io.ReadCloser, error) {
+// followRedirect opens what a redirect points to. Its errors leave the address out, since that is signed.
+func (c *Client) followRedirect(ctx context.Context, redirect *http.Response) (io.ReadCloser, error) {
 	target, err := redirect.Location()
 	if err != nil || target.Scheme != "https" && target.Scheme != redirect.Request.URL.Scheme {
 		return nil, fault.Conflict("the forge gave no secure address for the download")

@@ -10,56 +10,63 @@ import (
 
 // step is one request of an edit that takes several.
 type step struct {
-	// name completes "… failed".
+	// name describes the step in a warning, as in "adding labels failed".
 	name string
 	run  func(context.Context) error
 }
 
-// editor performs an edit of an issue or a pull request, for which neither forge has one call.
-type editor struct {
-	*shared
+// Editor performs an edit of an issue or a pull request, for which neither forge has one call.
+type Editor struct {
+	*API
 	repo  Repo
 	edit  *pb.IssueEdit
 	steps []step
-	// latest is the issue as the last step left it, or nil if that step's answer did not say.
-	latest *issue
+	// Latest is the issue after the last step, or nil if the forge's answer did not include it.
+	Latest *Issue
 }
 
-// newEditor puts the reviewers first: they are the likeliest to be refused, and then nothing has changed.
-func (s *shared) newEditor(r Repo, edit *pb.IssueEdit) *editor {
-	e := &editor{shared: s, repo: r, edit: edit}
+// NewEditor starts with the step that requests reviews. That is the likeliest to be refused,
+// and when the first step is refused nothing has changed.
+func (a *API) NewEditor(r Repo, edit *pb.IssueEdit) *Editor {
+	e := &Editor{API: a, repo: r, edit: edit}
 	if len(edit.GetAddReviewers()) > 0 {
-		e.send("asking for reviews", reviewersRequest(r, edit.GetNumber(), edit.GetAddReviewers()))
+		e.AddRequest("asking for reviews", reviewersRequest(r, edit.GetNumber(), edit.GetAddReviewers()))
 	}
 	return e
 }
 
-func (e *editor) at(below string) request { return issueRequest(e.repo, e.edit.GetNumber(), below) }
+// Request returns a read of the issue, or of a path below it.
+func (e *Editor) Request(below string) Request {
+	return IssueRequest(e.repo, e.edit.GetNumber(), below)
+}
 
-func (e *editor) add(name string, run func(context.Context) error) {
+// AddStep appends a step.
+func (e *Editor) AddStep(name string, run func(context.Context) error) {
 	e.steps = append(e.steps, step{name, run})
 }
 
-func (e *editor) send(name string, q request) {
-	e.add(name, func(ctx context.Context) error { return e.call(ctx, q, nil) })
+// AddRequest appends a step that sends q.
+func (e *Editor) AddRequest(name string, q Request) {
+	e.AddStep(name, func(ctx context.Context) error { return e.Call(ctx, q, nil) })
 }
 
-func (e *editor) patch(name string, fields object) {
+// AddPatch appends a step that changes fields of the issue, if there are any.
+func (e *Editor) AddPatch(name string, fields object) {
 	if len(fields) == 0 {
 		return
 	}
-	e.add(name, func(ctx context.Context) error {
-		var edited issue
-		err := e.call(ctx, e.at("").as(http.MethodPatch, fields), &edited)
+	e.AddStep(name, func(ctx context.Context) error {
+		var edited Issue
+		err := e.Call(ctx, e.Request("").Write(http.MethodPatch, fields), &edited)
 		if err == nil {
-			e.latest = &edited
+			e.Latest = &edited
 		}
 		return err
 	})
 }
 
-// textFields has the parts of the edit that both forges take in the same way.
-func (e *editor) textFields() object {
+// TextFields returns the title and body, if the edit changes them, as fields for AddPatch.
+func (e *Editor) TextFields() object {
 	fields := object{}
 	if e.edit.Title != nil {
 		fields["title"] = e.edit.GetTitle()
@@ -70,46 +77,49 @@ func (e *editor) textFields() object {
 	return fields
 }
 
-// relabel adds and removes single labels, so that it cannot undo somebody else's change.
-func (e *editor) relabel(pathName func(*pb.Label) string) {
+// AddLabelSteps adds and removes single labels, since replacing the list could undo somebody
+// else's change. pathName gives the path segment by which the forge identifies a label.
+func (e *Editor) AddLabelSteps(pathName func(*pb.Label) string) {
 	for _, l := range e.edit.GetRemoveLabels() {
-		e.add("removing the label "+l.GetName(), func(ctx context.Context) error {
-			err := e.call(ctx, e.at("/labels/"+pathName(l)).as(http.MethodDelete, nil), nil)
-			if answered(err, http.StatusNotFound, "label does not exist") {
+		e.AddStep("removing the label "+l.GetName(), func(ctx context.Context) error {
+			err := e.Call(ctx, e.Request("/labels/"+pathName(l)).Write(http.MethodDelete, nil), nil)
+			if HasStatus(err, http.StatusNotFound, "label does not exist") {
 				return nil
 			}
 			return err
 		})
 	}
 	if labels := e.edit.GetAddLabels(); len(labels) > 0 {
-		e.send("adding labels", e.at("/labels").post(object{"labels": e.own.labelRefs(labels)}))
+		e.AddRequest("adding labels", e.Request("/labels").Post(object{"labels": e.dialect.LabelRefs(labels)}))
 	}
 }
 
-func (e *editor) perform(ctx context.Context) (*pb.WriteResult, error) {
-	problems := &pb.WriteResult{Number: e.edit.GetNumber(), Url: e.page(e.repo, "/issues/"+fmt.Sprint(e.edit.GetNumber()))}
+// Run performs the steps in order. A failure of the first is an error, and any later one a warning.
+func (e *Editor) Run(ctx context.Context) (*pb.WriteResult, error) {
+	problems := &pb.WriteResult{Number: e.edit.GetNumber(), Url: e.RepoURL(e.repo, "/issues/"+fmt.Sprint(e.edit.GetNumber()))}
 	for i, s := range e.steps {
-		e.latest = nil
+		e.Latest = nil
 		err := s.run(ctx)
 		if err != nil && i == 0 {
 			return nil, err
 		}
-		warnFailed(problems, s.name, err)
+		WarnFailed(problems, s.name, err)
 	}
-	if e.latest == nil {
-		if err := e.call(ctx, e.at(""), &e.latest); e.latest == nil || err != nil {
+	if e.Latest == nil {
+		err := e.Call(ctx, e.Request(""), &e.Latest)
+		if e.Latest == nil || err != nil {
 			if len(e.steps) == 0 && err != nil {
 				return nil, err
 			}
-			warnFailed(problems, "reading the labels back", err)
+			WarnFailed(problems, "reading the labels back", err)
 			return problems, nil
 		}
 	}
-	result := e.latest.result(e.edit.GetAddLabels(), e.edit.GetAddAssignees(), e.edit.GetMilestone())
-	assignees := logins(e.latest.Assignees)
+	result := e.Latest.result(e.edit.GetAddLabels(), e.edit.GetAddAssignees(), e.edit.GetMilestone())
+	assignees := Logins(e.Latest.Assignees)
 	for _, login := range e.edit.GetRemoveAssignees() {
 		if hasName(assignees, login) {
-			dropped(result, "unassign", login)
+			warnIgnored(result, "unassign", login)
 		}
 	}
 	result.Warnings = append(problems.Warnings, result.Warnings...)

@@ -19,8 +19,8 @@ import (
 	"forgegate/services/gate/internal/fault"
 )
 
-// errPassing marks a failure after which a read is worth a second try.
-var errPassing = errors.New("a passing failure")
+// errTransient tags a failure after which a read is worth a second try.
+var errTransient = errors.New("a transient failure")
 
 // taggedError has the message of err, and errors.Is also matches each of its tags.
 type taggedError struct {
@@ -31,160 +31,163 @@ type taggedError struct {
 func (e *taggedError) Error() string   { return e.err.Error() }
 func (e *taggedError) Unwrap() []error { return append([]error{e.err}, e.tags...) }
 
-func marked(err error, tags ...error) error { return &taggedError{err: err, tags: tags} }
+func withTags(err error, tags ...error) error { return &taggedError{err: err, tags: tags} }
 
-func lostIf(lost bool, err error) error {
+func answerLostIf(lost bool, err error) error {
 	if lost {
-		return marked(err, fault.ErrAnswerLost)
+		return withTags(err, fault.ErrAnswerLost)
 	}
 	return err
 }
 
-// answered reports whether the forge refused with that status, and with those words in any letter case.
-func answered(err error, status int, words string) bool {
+// HasStatus reports whether the forge answered with that status, and with a message that contains
+// words. The message may be in any letter case, words must be in lower case, and "" matches any message.
+func HasStatus(err error, status int, words string) bool {
 	e, ok := errors.AsType[*StatusError](err)
 	return ok && e.Status == status && strings.Contains(strings.ToLower(e.Message), words)
 }
 
-// wasRefused reports whether the forge's API answered with any 4xx.
-func wasRefused(err error) bool {
+// IsClientError reports whether the forge's API answered with any 4xx.
+func IsClientError(err error) bool {
 	e, ok := errors.AsType[*StatusError](err)
 	return ok && e.Status/100 == 4
 }
 
-func (c *client) notAnAPI() error {
-	return fault.Conflict("%s does not answer as a forge's API: check the forge's URL, which should be %s", c.api, c.apiHint)
+// NotAnAPIError is the error for an answer that cannot have come from a forge's API.
+func (c *Client) NotAnAPIError() error {
+	return fault.Conflict("%s does not answer as a forge's API: check the forge's URL, which should be %s", c.apiURL, c.urlHint)
 }
 
-// gaveUp always wraps DeadlineExceeded, which says that the forge may still be at work.
-func (c *client) gaveUp(cause error) error {
+// ContextError is the error for a call that was cancelled or timed out. Either way it wraps
+// context.DeadlineExceeded, which tells the gate that the forge may still be working on the request.
+func (c *Client) ContextError(cause error) error {
 	if errors.Is(cause, context.Canceled) {
-		return marked(fault.New(codes.Canceled, "the call ended before %s answered", c.web), cause, context.DeadlineExceeded)
+		return withTags(fault.New(codes.Canceled, "the call ended before %s answered", c.webURL), cause, context.DeadlineExceeded)
 	}
-	return marked(fault.Later(shortWait, "%s did not answer in time", c.web), context.DeadlineExceeded)
+	return withTags(fault.Later(shortWait, "%s did not answer in time", c.webURL), context.DeadlineExceeded)
 }
 
-// broken explains an exchange that brought no answer.
-func (c *client) broken(ctx context.Context, q request, err error, lost bool) error {
+// connectionError explains a request that got no answer. lost is set if a write may have reached the forge.
+func (c *Client) connectionError(ctx context.Context, q Request, err error, lost bool) error {
 	if ctx.Err() != nil {
-		return lostIf(lost, c.gaveUp(ctx.Err()))
+		return answerLostIf(lost, c.ContextError(ctx.Err()))
 	}
 	if _, ok := errors.AsType[x509.UnknownAuthorityError](err); ok {
-		return fault.Conflict("the certificate of %s is signed by an unknown authority: pass that authority's certificate as --ca-file, or as the forge's ca-file", c.web)
+		return fault.Conflict("the certificate of %s is signed by an unknown authority: pass that authority's certificate as --ca-file, or as the forge's ca-file", c.webURL)
 	}
 	if bad, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return fault.Conflict("the certificate of %s is not valid (%v): check the forge's URL and its certificate", c.web, bad.Err)
+		return fault.Conflict("the certificate of %s is not valid (%v): check the forge's URL and its certificate", c.webURL, bad.Err)
 	}
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok && !lost {
-		return fault.Conflict("%s does not speak HTTPS: check the scheme and port of the forge's URL", c.web)
+		return fault.Conflict("%s does not speak HTTPS: check the scheme and port of the forge's URL", c.webURL)
 	}
 	if dns, ok := errors.AsType[*net.DNSError](err); ok && dns.IsNotFound {
 		return fault.Conflict("the host %s does not exist: check the forge's URL", dns.Name)
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
-		return fault.Later(shortWait, "cannot connect to %s (%v): check the forge's URL and that it is running", c.web, op.Err)
+		return fault.Later(shortWait, "cannot connect to %s (%v): check the forge's URL and that it is running", c.webURL, op.Err)
 	}
-	return lostIf(lost, marked(fault.Later(time.Second, "the connection to %s broke (%s)", c.web, quotable(err.Error(), q.token)), errPassing))
+	return answerLostIf(lost, withTags(fault.Later(time.Second, "the connection to %s broke (%s)", c.webURL, sanitize(err.Error(), q.Token)), errTransient))
 }
 
 var missingScope = regexp.MustCompile(`required[^\[]*\[([a-z: ]+)\]`)
 
-// refused explains an answer that is not a success.
-func (c *client) refused(ctx context.Context, q request, a answer) error {
-	said, isAPI := complaint(a.body)
-	f := &StatusError{Status: a.status, Message: quotable(said, q.token)}
-	reason := f.Message
+// statusError explains an answer that is not a success.
+func (c *Client) statusError(ctx context.Context, q Request, a answer) error {
+	message, isAPI := errorMessage(a.body)
+	e := &StatusError{Status: a.status, Message: sanitize(message, q.Token)}
+	reason := e.Message
 	if reason == "" {
 		reason = "HTTP " + fmt.Sprint(a.status)
 	}
 	switch status := a.status; {
 	case status/100 == 3:
-		return c.redirected(ctx, q, a)
+		return c.redirectError(ctx, q, a)
 	case status >= 500:
-		tag := errPassing
+		tag := errTransient
 		if status == http.StatusGatewayTimeout {
 			tag = context.DeadlineExceeded
 		}
-		failed := fault.Later(max(retryAfter(a.header), time.Second), "%s failed on %s (%s)", c.web, q.subject(), reason)
-		f.Err = lostIf(q.writes, marked(failed, tag))
+		failed := fault.Later(max(retryAfter(a.header), time.Second), "%s failed on %s (%s)", c.webURL, q.Subject(), reason)
+		e.Err = answerLostIf(q.writes, withTags(failed, tag))
 	case status == http.StatusUnauthorized:
-		f.Err = c.unauthorized(q)
+		e.Err = c.unauthorizedError(q)
 	case status == http.StatusRequestEntityTooLarge:
-		f.Err = fault.Invalid("the request about %s is larger than %s accepts: send less text", q.subject(), c.web)
+		e.Err = fault.Invalid("the request about %s is larger than %s accepts: send less text", q.Subject(), c.webURL)
 	case !isAPI:
-		return c.notAnAPI()
+		return c.NotAnAPIError()
 	case status == http.StatusForbidden:
-		f.Err = forbidden(q, a.header, reason)
+		e.Err = forbiddenError(q, a.header, reason)
 	case status == http.StatusGone:
-		f.Err = fault.NotFound("%s is gone: %s", q.subject(), reason)
+		e.Err = fault.NotFound("%s is gone: %s", q.Subject(), reason)
 	case status == http.StatusNotFound:
-		f.Err = fault.NotFound("%s was not found, or the forge token cannot see it", q.subject())
+		e.Err = fault.NotFound("%s was not found, or the forge token cannot see it", q.Subject())
 	case status == http.StatusBadRequest || status == http.StatusUnprocessableEntity:
-		f.Err = fault.Invalid("the forge rejected the request about %s: %s", q.subject(), reason)
+		e.Err = fault.Invalid("the forge rejected the request about %s: %s", q.Subject(), reason)
 	default:
-		f.Err = fault.Conflict("the forge refused the request about %s: %s", q.subject(), reason)
+		e.Err = fault.Conflict("the forge refused the request about %s: %s", q.Subject(), reason)
 	}
-	return f
+	return e
 }
 
-func (c *client) unauthorized(q request) error {
+func (c *Client) unauthorizedError(q Request) error {
 	switch {
-	case q.repo.As != "":
-		return fault.Conflict("%s no longer accepts your sign-in, which has expired or was revoked: sign in again", c.web)
-	case c.app != nil:
-		return fault.Conflict("%s does not accept the App's credential: check the App's id, its private key and this machine's clock", c.web)
+	case q.Repo.As != "":
+		return fault.Conflict("%s no longer accepts your sign-in, which has expired or was revoked: sign in again", c.webURL)
+	case c.App != nil:
+		return fault.Conflict("%s does not accept the App's credential: check the App's id, its private key and this machine's clock", c.webURL)
 	}
-	return fault.Conflict("%s does not accept the gate's token, which is wrong, expired or revoked: give the gate a new one", c.web)
+	return fault.Conflict("%s does not accept the gate's token, which is wrong, expired or revoked: give the gate a new one", c.webURL)
 }
 
-func forbidden(q request, header http.Header, reason string) error {
+func forbiddenError(q Request, header http.Header, reason string) error {
 	if scope := missingScope.FindStringSubmatch(reason); scope != nil {
-		return fault.Conflict("the forge token lacks the scope %s, which %s needs: make a token that has it", scope[1], q.subject())
+		return fault.Conflict("the forge token lacks the scope %s, which %s needs: make a token that has it", scope[1], q.Subject())
 	}
 	if needs := header.Get("X-Accepted-Github-Permissions"); needs != "" && strings.Contains(reason, "not accessible") {
-		return fault.Conflict("the forge token lacks the permission %s, which %s needs: grant it on GitHub", quotable(needs, q.token), q.subject())
+		return fault.Conflict("the forge token lacks the permission %s, which %s needs: grant it on GitHub", sanitize(needs, q.Token), q.Subject())
 	}
-	return fault.Conflict("the forge does not let this token use %s (%s): check its account's access", q.subject(), reason)
+	return fault.Conflict("the forge does not let this token use %s (%s): check its account's access", q.Subject(), reason)
 }
 
 var movedTo = regexp.MustCompile(`/repos/([\w.-]+/[\w.-]+)|(/repositories/\d+)`)
 
-// redirected tells a renamed repository from a moved issue and from a wrong URL.
-func (c *client) redirected(ctx context.Context, q request, a answer) error {
+// redirectError works out whether a redirect means a renamed repository, a moved issue or a wrong URL.
+func (c *Client) redirectError(ctx context.Context, q Request, a answer) error {
 	target, err := url.Parse(a.header.Get("Location"))
 	if err != nil {
-		return c.notAnAPI()
+		return c.NotAnAPIError()
 	}
 	to := movedTo.FindStringSubmatch(target.Path)
-	if q.repo.Name == "" || to == nil || strings.EqualFold(to[1], q.repo.String()) {
-		shown := url.URL{Scheme: target.Scheme, Host: target.Host, Path: strings.TrimSuffix(target.Path, q.path)}
-		return fault.Conflict("%s redirects to %s, and the gate follows no redirect: check the forge's URL", c.api, quotable(shown.String(), q.token))
+	if q.Repo.Name == "" || to == nil || strings.EqualFold(to[1], q.Repo.String()) {
+		shown := url.URL{Scheme: target.Scheme, Host: target.Host, Path: strings.TrimSuffix(target.Path, q.Path)}
+		return fault.Conflict("%s redirects to %s, and the gate follows no redirect: check the forge's URL", c.apiURL, sanitize(shown.String(), q.Token))
 	}
 	if to[1] != "" {
 		return &MovedError{To: to[1]}
 	}
 	// GitHub gives only an id, and redirects for a transferred issue or a renamed branch too.
-	if q.path != repoPath(q.repo, "") && q.method == http.MethodGet {
-		whole := repoGet(q.repo, "", "")
-		whole.token = q.token
-		if err := c.call(ctx, whole, nil); err != nil {
+	if q.Path != repoPath(q.Repo, "") && q.Method == http.MethodGet {
+		repo := Get(q.Repo, "", "")
+		repo.Token = q.Token
+		if err := c.Call(ctx, repo, nil); err != nil {
 			return err
 		}
-		return fault.NotFound("%s was renamed, or moved to another repository", q.subject())
+		return fault.NotFound("%s was renamed, or moved to another repository", q.Subject())
 	}
-	lookup := get(q.repo.As, "the repository's new name", to[2])
-	lookup.token = q.token
+	lookup := GetGlobal(q.Repo.As, "the repository's new name", to[2])
+	lookup.Token = q.Token
 	var moved struct {
 		FullName string `json:"full_name"`
 	}
-	if c.call(ctx, lookup, &moved) != nil {
+	if c.Call(ctx, lookup, &moved) != nil {
 		return &MovedError{}
 	}
 	return &MovedError{To: moved.FullName}
 }
 
-// complaint reads an error's body. Both forges give a message, and a list of strings or objects.
-func complaint(body []byte) (said string, isAPI bool) {
+// errorMessage reads an error's body. Both forges give a message, and a list of strings or objects.
+func errorMessage(body []byte) (message string, isAPI bool) {
 	var parsed struct {
 		Message string            `json:"message"`
 		Errors  []json.RawMessage `json:"errors"`
@@ -203,10 +206,10 @@ func complaint(body []byte) (said string, isAPI bool) {
 }
 
 // Sanitize makes a text from the forge safe to show: one short line, without the gate's token.
-func (c *client) Sanitize(text string) string { return quotable(text, c.token) }
+func (c *Client) Sanitize(text string) string { return sanitize(text, c.token) }
 
-// quotable makes a forge's words fit for an error: one short line, without the token.
-func quotable(text string, token Credential) string {
+// sanitize makes a forge's text safe to quote in an error: one short line, with the token masked.
+func sanitize(text string, token Credential) string {
 	if token != "" {
 		for _, form := range []string{string(token), url.QueryEscape(string(token)), basicAuth(token)} {
 			text = strings.ReplaceAll(text, form, token.String())

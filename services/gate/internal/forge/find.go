@@ -19,8 +19,8 @@ const clockSkew = 15 * time.Minute
 var errNoMarker = fault.Conflict("a write without a marker cannot be found again on the forge")
 
 // FindIssue implements forge.Finder.
-func (s *shared) FindIssue(ctx context.Context, r Repo, plan *pb.NewIssue, m Marker) (*pb.WriteResult, error) {
-	made, err := s.findRecent(ctx, repoGet(r, "the list of issues", "/issues").with("state", "all"), m)
+func (a *API) FindIssue(ctx context.Context, r Repo, plan *pb.NewIssue, m Marker) (*pb.WriteResult, error) {
+	made, err := a.findRecent(ctx, Get(r, "the list of issues", "/issues").WithQuery("state", "all"), m)
 	if made == nil {
 		return nil, err
 	}
@@ -28,28 +28,28 @@ func (s *shared) FindIssue(ctx context.Context, r Repo, plan *pb.NewIssue, m Mar
 }
 
 // FindPull implements forge.Finder.
-func (s *shared) FindPull(ctx context.Context, r Repo, plan *pb.NewPullRequest, m Marker) (*pb.WriteResult, error) {
-	made, err := s.findRecent(ctx, pullsRequest(r, "all"), m)
+func (a *API) FindPull(ctx context.Context, r Repo, plan *pb.NewPullRequest, m Marker) (*pb.WriteResult, error) {
+	made, err := a.findRecent(ctx, PullsRequest(r, "all"), m)
 	if made == nil {
 		return nil, err
 	}
 	result := made.result(plan.GetLabels(), nil, nil)
 	if len(plan.GetReviewers()) > 0 {
-		warn(result, "no review was asked for, because the forge's answer was lost: ask with update_pull_request")
+		Warn(result, "no review was asked for, because the forge's answer was lost: ask with update_pull_request")
 	}
 	return result, nil
 }
 
 // FindComment implements forge.Finder.
-func (s *shared) FindComment(ctx context.Context, r Repo, plan *pb.NewComment, m Marker) (*pb.WriteResult, error) {
+func (a *API) FindComment(ctx context.Context, r Repo, plan *pb.NewComment, m Marker) (*pb.WriteResult, error) {
 	if plan.GetThreadId() != "" {
-		result, err := s.findLineComment(ctx, r, plan.GetNumber(), m)
+		result, err := a.findLineComment(ctx, r, plan.GetNumber(), m)
 		if result != nil && plan.GetResolve() {
-			warn(result, "the thread was not resolved, because the forge's answer was lost: resolve it at %s", result.GetUrl())
+			Warn(result, "the thread was not resolved, because the forge's answer was lost: resolve it at %s", result.GetUrl())
 		}
 		return result, err
 	}
-	made, err := s.findFirst(ctx, issueRequest(r, plan.GetNumber(), "/comments").with("since", timeParameter(m.Since.Add(-clockSkew))), m)
+	made, err := a.findFirst(ctx, IssueRequest(r, plan.GetNumber(), "/comments").WithQuery("since", FormatTime(m.Since.Add(-clockSkew))), m)
 	if made == nil {
 		return nil, err
 	}
@@ -57,11 +57,11 @@ func (s *shared) FindComment(ctx context.Context, r Repo, plan *pb.NewComment, m
 }
 
 // FindReview implements forge.Finder. The marker may be in the review's body or in one of its comments.
-func (s *shared) FindReview(ctx context.Context, r Repo, plan *pb.NewReview, m Marker) (*pb.WriteResult, error) {
+func (a *API) FindReview(ctx context.Context, r Repo, plan *pb.NewReview, m Marker) (*pb.WriteResult, error) {
 	if m.Text == "" {
 		return nil, errNoMarker
 	}
-	reviews, err := s.submittedReviews(ctx, r, plan.GetNumber())
+	reviews, err := a.SubmittedReviews(ctx, r, plan.GetNumber())
 	if err != nil {
 		return nil, err
 	}
@@ -70,28 +70,28 @@ func (s *shared) FindReview(ctx context.Context, r Repo, plan *pb.NewReview, m M
 			return &pb.WriteResult{Number: plan.GetNumber(), Url: v.URL}, nil
 		}
 	}
-	return s.findLineComment(ctx, r, plan.GetNumber(), m)
+	return a.findLineComment(ctx, r, plan.GetNumber(), m)
 }
 
 // FindRelease implements forge.Finder.
-func (s *shared) FindRelease(ctx context.Context, r Repo, plan *pb.NewRelease, m Marker) (*pb.WriteResult, error) {
-	made, err := s.findFirst(ctx, repoGet(r, "the list of releases", "/releases"), m)
+func (a *API) FindRelease(ctx context.Context, r Repo, plan *pb.NewRelease, m Marker) (*pb.WriteResult, error) {
+	made, err := a.findFirst(ctx, Get(r, "the list of releases", "/releases"), m)
 	if made == nil {
 		return nil, err
 	}
 	return &pb.WriteResult{Url: made.URL, Commit: plan.GetCommit()}, nil
 }
 
-func (t *text) contains(m Marker) bool { return strings.Contains(t.Body, m.Text) }
+func (t *Text) contains(m Marker) bool { return strings.Contains(t.Body, m.Text) }
 
 // findRecent reads a list that is newest first, back to the marker's time. Of several
 // matches it returns the oldest, since the others only quote it.
-func (s *shared) findRecent(ctx context.Context, q request, m Marker) (*issue, error) {
+func (a *API) findRecent(ctx context.Context, q Request, m Marker) (*Issue, error) {
 	if m.Text == "" {
 		return nil, errNoMarker
 	}
-	matches := func(i issue) bool { return i.contains(m) }
-	issues, err := allUntil[bare[issue]](ctx, s.client, q, func(page []issue) bool {
+	matches := func(i Issue) bool { return i.contains(m) }
+	issues, err := ListUntil[Array[Issue]](ctx, a.Client, q, func(page []Issue) bool {
 		return slices.ContainsFunc(page, matches) || len(page) > 0 && page[len(page)-1].Created.Before(m.Since.Add(-clockSkew))
 	})
 	for _, i := range slices.Backward(issues) {
@@ -103,23 +103,23 @@ func (s *shared) findRecent(ctx context.Context, q request, m Marker) (*issue, e
 }
 
 // findFirst returns the first item of a list that has the marker.
-func (s *shared) findFirst(ctx context.Context, q request, m Marker) (*text, error) {
+func (a *API) findFirst(ctx context.Context, q Request, m Marker) (*Text, error) {
 	if m.Text == "" {
 		return nil, errNoMarker
 	}
-	matches := func(t text) bool { return t.contains(m) }
-	texts, err := allUntil[bare[text]](ctx, s.client, q, func(page []text) bool { return slices.ContainsFunc(page, matches) })
+	matches := func(t Text) bool { return t.contains(m) }
+	texts, err := ListUntil[Array[Text]](ctx, a.Client, q, func(page []Text) bool { return slices.ContainsFunc(page, matches) })
 	if i := slices.IndexFunc(texts, matches); i >= 0 {
 		return &texts[i], nil
 	}
 	return nil, err
 }
 
-func (s *shared) findLineComment(ctx context.Context, r Repo, number int32, m Marker) (*pb.WriteResult, error) {
+func (a *API) findLineComment(ctx context.Context, r Repo, number int32, m Marker) (*pb.WriteResult, error) {
 	if m.Text == "" {
 		return nil, errNoMarker
 	}
-	comments, err := s.own.lineComments(ctx, r, number)
+	comments, err := a.dialect.LineComments(ctx, r, number)
 	for _, c := range comments {
 		if c.contains(m) {
 			return &pb.WriteResult{Number: number, Url: c.URL}, nil

@@ -1,5 +1,5 @@
-// Package forge is what the gate needs from a forge's REST API. Files do not pass
-// through here: they go through git.
+// Package forge defines what the gate needs from a forge's API. The packages github and
+// forgejo implement it. File contents do not pass through here: they go through git.
 package forge
 
 import (
@@ -46,7 +46,7 @@ type Repo struct {
 
 func (r Repo) String() string { return r.Owner + "/" + r.Name }
 
-// Account is a user of a forge. A login that is given up can be taken by another; an ID cannot.
+// Account is a user of a forge. A login can pass to another user; an ID cannot.
 type Account struct {
 	ID    int64  `json:"id"`
 	Login string `json:"login"`
@@ -63,7 +63,7 @@ type IssueFilter struct {
 	Query, Assignee string
 	// State is "open", "closed" or "all".
 	State string
-	// Labels exist, and an issue must have them all.
+	// Labels must exist in the repository. An issue matches if it has them all.
 	Labels []*pb.Label
 	Since  time.Time
 }
@@ -84,11 +84,11 @@ type Forge interface {
 	Finder
 	// Account returns the user to whom a credential belongs.
 	Account(ctx context.Context, as Credential) (Account, error)
-	// Memberships has that user's organisations and teams, as "org" and "org/team" in lower case.
+	// Memberships returns that user's organisations and teams, as "org" and "org/team" in lower case.
 	Memberships(ctx context.Context, as Credential) ([]string, error)
 	// Remote returns the repository's git address and credential.
 	Remote(ctx context.Context, r Repo) (Remote, error)
-	// WebURL is the address that people open, without a trailing slash.
+	// WebURL is the forge's address in a browser, without a trailing slash.
 	WebURL() string
 	// HTTPClient reaches the forge outside its API, with its certificate authorities and no redirects.
 	HTTPClient(timeout time.Duration) *http.Client
@@ -101,11 +101,11 @@ type Reader interface {
 	// Repos lists what the credential can see, with names as "owner/name".
 	Repos(ctx context.Context, as Credential, page int) (Page[*pb.Repo], error)
 	Repo(ctx context.Context, r Repo) (*pb.Repo, error)
-	// Labels has them all, the organisation's too.
+	// Labels returns all labels, including the organisation's.
 	Labels(ctx context.Context, r Repo) ([]*pb.Label, error)
-	// Milestones has all that are open.
+	// Milestones returns all open milestones.
 	Milestones(ctx context.Context, r Repo) ([]*pb.Milestone, error)
-	// Assignees has the logins of all who can be assigned.
+	// Assignees returns the logins of all users who can be assigned.
 	Assignees(ctx context.Context, r Repo) ([]string, error)
 	// Issues are newest first, with bodies and without pull requests.
 	Issues(ctx context.Context, r Repo, filter IssueFilter, page int) (Page[*pb.Issue], error)
@@ -124,9 +124,9 @@ type Reader interface {
 	// OpenPull returns the open pull request from head to base, or nil.
 	OpenPull(ctx context.Context, r Repo, head, base string) (*pb.PullRequest, error)
 	PullFiles(ctx context.Context, r Repo, number int32, page int) (Page[*pb.ChangedFile], error)
-	// Discussion has all submitted reviews, oldest first, and all unresolved threads.
+	// Discussion returns all submitted reviews, oldest first, and all unresolved threads.
 	Discussion(ctx context.Context, r Repo, number int32) ([]*pb.Review, []*pb.Thread, error)
-	// Checks has the latest state of each check and status of a commit. The one
+	// Checks returns the latest state of each check and status of a commit. The one
 	// named by detail also gets its annotations and the end of its log.
 	Checks(ctx context.Context, r Repo, commit, detail string) ([]*pb.Check, error)
 }

@@ -16,23 +16,23 @@ import (
 )
 
 const (
-	// writersLife is for how long somebody who has lost write access may still count as trusted.
-	writersLife = 30 * time.Second
-	// crowd is the number of repositories above which a forge is taken to be a public one.
-	crowd = 2000
+	// writersLifetime is how long a user who has lost write access may still count as trusted.
+	writersLifetime = 30 * time.Second
+	// largeForgeRepos is the number of repositories above which a forge is assumed to be public.
+	largeForgeRepos = 2000
 )
 
 // forgejo is the back end for Forgejo and Gitea.
 type forgejo struct {
-	*shared
+	*API
 	writers *memo[map[string]bool]
 	heads   *memo[*headIndex]
-	crowded *memo[bool]
+	large   *memo[bool]
 }
 
 // openForgejo returns the back end for cfg. It makes no request.
 func openForgejo(cfg Config) (Forge, error) {
-	address, err := parseAddress(cfg.URL)
+	address, err := ParseURL(cfg.URL)
 	if err != nil {
 		return nil, err
 	}
@@ -50,101 +50,101 @@ func openForgejo(cfg Config) (Forge, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &forgejo{writers: newMemo[map[string]bool](), heads: newMemo[*headIndex](), crowded: newMemo[bool]()}
-	f.shared = newShared(c, f)
+	f := &forgejo{writers: newMemo[map[string]bool](), heads: newMemo[*headIndex](), large: newMemo[bool]()}
+	f.API = newShared(c, f)
 	return f, nil
 }
 
-func (f *forgejo) trusts(ctx context.Context, r Repo, t *text) bool {
+func (f *forgejo) IsTrusted(ctx context.Context, r Repo, t *Text) bool {
 	if t.OriginalAuthor != "" {
 		return false
 	}
 	if strings.EqualFold(t.User.Login, r.Owner) {
 		return true
 	}
-	// A failure is kept too: a token with only read:issue would otherwise ask on every read.
-	writers, _ := f.writers.get(ctx, r, func(ctx context.Context) (map[string]bool, time.Duration, error) {
+	// A failure is cached too: a token with only read:issue would otherwise ask on every read.
+	writers, _ := f.writers.Get(ctx, r, func(ctx context.Context) (map[string]bool, time.Duration, error) {
 		logins, err := f.Assignees(ctx, r)
 		writers := make(map[string]bool, len(logins))
 		for _, login := range logins {
 			writers[login] = true
 		}
-		return writers, writersLife, err
+		return writers, writersLifetime, err
 	})
 	return writers[t.User.Login]
 }
 
-func (*forgejo) labelRefs(labels []*pb.Label) any {
-	return convert(labels, func(l **pb.Label) int64 { return (*l).GetId() })
+func (*forgejo) LabelRefs(labels []*pb.Label) any {
+	return Map(labels, func(l **pb.Label) int64 { return (*l).GetId() })
 }
 
 type repoSearch struct {
-	Data []repository `json:"data"`
+	Data []Repository `json:"data"`
 }
 
-func (s repoSearch) List() []repository { return s.Data }
+func (s repoSearch) List() []Repository { return s.Data }
 
-// Repos searches, because /user/repos needs the scope read:user. A search also finds every
-// stranger's public repository, so on a crowded forge that scope is used if the token has it.
+// Repos uses the search, because /user/repos needs the scope read:user. The search also finds
+// everyone's public repositories, so on a large forge /user/repos is used if the token allows it.
 func (f *forgejo) Repos(ctx context.Context, as Credential, page int) (Page[*pb.Repo], error) {
 	const what = "the list of repositories"
-	search := get(as, what, "/repos/search")
-	crowded, _ := f.crowded.get(ctx, Repo{As: as}, func(ctx context.Context) (bool, time.Duration, error) {
-		header, err := f.do(ctx, search.with("limit", "1"), nil)
+	search := GetGlobal(as, what, "/repos/search")
+	large, _ := f.large.Get(ctx, Repo{As: as}, func(ctx context.Context) (bool, time.Duration, error) {
+		header, err := f.Do(ctx, search.WithQuery("limit", "1"), nil)
 		total, _ := strconv.Atoi(header.Get("X-Total-Count"))
-		return total > crowd, time.Minute, err
+		return total > largeForgeRepos, time.Minute, err
 	})
-	if crowded {
-		own, err := onePage[repository](ctx, f.client, get(as, what, "/user/repos"), page)
-		if !answered(err, http.StatusForbidden, "") {
-			return repos(own), err
+	if large {
+		own, err := ListPage[Repository](ctx, f.Client, GetGlobal(as, what, "/user/repos"), page)
+		if !HasStatus(err, http.StatusForbidden, "") {
+			return RepoPage(own), err
 		}
 	}
-	found, err := fetch[repoSearch](ctx, f.client, search, page, -1)
-	return repos(found), err
+	found, err := FetchPage[repoSearch](ctx, f.Client, search, page, -1)
+	return RepoPage(found), err
 }
 
 func (f *forgejo) Labels(ctx context.Context, r Repo) ([]*pb.Label, error) {
-	labels, err := f.shared.Labels(ctx, r)
+	labels, err := f.API.Labels(ctx, r)
 	if err != nil {
 		return nil, err
 	}
 	// 404 if the owner is a person, and 403 without the scope read:organization.
-	common, err := all[label](ctx, f.client, get(r.As, "the list of labels of "+r.Owner, "/orgs/"+segment(r.Owner)+"/labels"))
-	if err != nil && !answered(err, http.StatusNotFound, "") && !answered(err, http.StatusForbidden, "") {
+	ofOrganisation, err := ListAll[Label](ctx, f.Client, GetGlobal(r.As, "the list of labels of "+r.Owner, "/orgs/"+Escape(r.Owner)+"/labels"))
+	if err != nil && !HasStatus(err, http.StatusNotFound, "") && !HasStatus(err, http.StatusForbidden, "") {
 		return nil, err
 	}
-	return append(labels, convert(common, (*label).proto)...), nil
+	return append(labels, Map(ofOrganisation, (*Label).Proto)...), nil
 }
 
 func (f *forgejo) Issues(ctx context.Context, r Repo, filter IssueFilter, page int) (Page[*pb.Issue], error) {
-	q := repoGet(r, "the list of issues", "/issues").with("type", "issues", "state", cmp.Or(filter.State, "open"),
-		"q", filter.Query, "labels", labelList(filter.Labels), "assigned_by", filter.Assignee, "since", timeParameter(filter.Since))
+	q := Get(r, "the list of issues", "/issues").WithQuery("type", "issues", "state", cmp.Or(filter.State, "open"),
+		"q", filter.Query, "labels", LabelFilter(filter.Labels), "assigned_by", filter.Assignee, "since", FormatTime(filter.Since))
 	if filter.Assignee != "" {
-		q.what = "assignee " + filter.Assignee // An unknown one is a 404.
+		q.What = "assignee " + filter.Assignee // An unknown one is a 404.
 	}
-	found, err := onePage[issue](ctx, f.client, q, page)
-	return f.issues(ctx, r, found, filter.Labels), err
+	found, err := ListPage[Issue](ctx, f.Client, q, page)
+	return f.IssuePage(ctx, r, found, filter.Labels), err
 }
 
-// Comments cuts the pages itself, because the forge sends them all at once.
+// Comments paginates in memory, because the forge sends all comments at once.
 func (f *forgejo) Comments(ctx context.Context, r Repo, number int32, page int) (Page[*pb.Comment], error) {
-	comments, err := all[text](ctx, f.client, issueRequest(r, number, "/comments"))
+	comments, err := ListAll[Text](ctx, f.Client, IssueRequest(r, number, "/comments"))
 	// Older versions answer 500 if there is no such issue.
-	if answered(err, http.StatusInternalServerError, "") {
+	if HasStatus(err, http.StatusInternalServerError, "") {
 		if _, missing := f.Issue(ctx, r, number); fault.Is(missing, codes.NotFound) {
 			err = missing
 		}
 	}
-	return f.comments(ctx, r, cut(comments, page)), err
+	return f.CommentPage(ctx, r, Paginate(comments, page)), err
 }
 
 func (f *forgejo) Protected(ctx context.Context, r Repo, branch string, exists bool) (bool, error) {
 	if exists {
-		return f.branchProtected(ctx, repoGet(r, "branch "+branch, "/branches/"+segments(branch)))
+		return f.BranchProtected(ctx, Get(r, "branch "+branch, "/branches/"+escapePath(branch)))
 	}
 	rules, err := f.protections(ctx, r)
-	if answered(err, http.StatusForbidden, "") {
+	if HasStatus(err, http.StatusForbidden, "") {
 		return false, nil // Only the repository's administrators may list them.
 	}
 	for _, rule := range rules {
@@ -167,14 +167,14 @@ func (p protection) matches(branch string) bool {
 }
 
 func (f *forgejo) protections(ctx context.Context, r Repo) ([]protection, error) {
-	return all[protection](ctx, f.client, repoGet(r, "the list of branch protections", "/branch_protections"))
+	return ListAll[protection](ctx, f.Client, Get(r, "the list of branch protections", "/branch_protections"))
 }
 
-// segments escapes a name whose slashes the forge wants to see.
-func segments(name string) string {
+// escapePath escapes a name but keeps its slashes, which the forge needs unescaped.
+func escapePath(name string) string {
 	parts := strings.Split(name, "/")
 	for i, part := range parts {
-		parts[i] = segment(part)
+		parts[i] = Escape(part)
 	}
 	return strings.Join(parts, "/")
 }

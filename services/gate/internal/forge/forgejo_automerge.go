@@ -11,68 +11,68 @@ import (
 )
 
 const (
-	// headIndexLife bounds what the index can miss: a branch renamed under its pull request,
-	// or a pull request that slipped between two pages as another closed.
-	headIndexLife = 5 * time.Minute
-	// recentPulls is how many pull requests a warm look-up reads.
+	// headIndexLifetime bounds what the index can miss: a branch renamed under its pull request,
+	// or a pull request that moved to an earlier page during a listing because another was closed.
+	headIndexLifetime = 5 * time.Minute
+	// recentPulls is how many pull requests a look-up reads once the index is filled.
 	recentPulls = 5
 )
 
-// headIndex knows the branch of each open pull request. The forge cannot filter by branch and
-// takes long over each one that it lists, so a warm look-up reads only those that changed last.
+// headIndex holds the head branch of each open pull request. The forge cannot filter by branch and
+// is slow to list pull requests, so after the first look-up only the recently changed ones are read.
 type headIndex struct {
 	mu sync.Mutex
 	// heads may still hold pull requests that have been closed.
 	heads map[int32]string
-	// complete is the time, by the forge's clock, up to which heads has every change.
-	complete time.Time
+	// syncedTo is the time, by the forge's clock, up to which heads has every change.
+	syncedTo time.Time
 }
 
 // pullsFrom returns every open pull request from the branch, and perhaps some that were closed.
 func (f *forgejo) pullsFrom(ctx context.Context, r Repo, branch string) ([]int32, error) {
-	index, err := f.heads.get(ctx, r, func(context.Context) (*headIndex, time.Duration, error) {
-		return &headIndex{heads: map[int32]string{}}, headIndexLife, nil
+	index, err := f.heads.Get(ctx, r, func(context.Context) (*headIndex, time.Duration, error) {
+		return &headIndex{heads: map[int32]string{}}, headIndexLifetime, nil
 	})
 	if err != nil {
-		return nil, f.gaveUp(err)
+		return nil, f.ContextError(err)
 	}
 	index.mu.Lock()
-	complete := index.complete
+	syncedTo := index.syncedTo
 	index.mu.Unlock()
-	pulls, err := f.pullsChangedSince(ctx, r, complete)
+	pulls, err := f.pullsChangedSince(ctx, r, syncedTo)
 	if err != nil {
 		return nil, err
 	}
 	index.mu.Lock()
 	defer index.mu.Unlock()
 	for _, p := range pulls {
-		index.heads[p.Number] = f.head(&p)
+		index.heads[p.Number] = f.HeadName(&p)
 	}
-	if len(pulls) > 0 && pulls[0].Updated.After(index.complete) {
-		index.complete = pulls[0].Updated
+	if len(pulls) > 0 && pulls[0].Updated.After(index.syncedTo) {
+		index.syncedTo = pulls[0].Updated
 	}
 	numbers := slices.Sorted(maps.Keys(index.heads))
 	return slices.DeleteFunc(numbers, func(n int32) bool { return index.heads[n] != branch }), nil
 }
 
-// pullsChangedSince has at least the open pull requests changed at or after since, latest first.
-func (f *forgejo) pullsChangedSince(ctx context.Context, r Repo, since time.Time) ([]pull, error) {
-	q := pullsRequest(r, "open").with("sort", "recentupdate")
-	reaches := func(page []pull) bool { return len(page) > 0 && page[len(page)-1].Updated.Before(since) }
+// pullsChangedSince returns at least the open pull requests changed at or after since, latest first.
+func (f *forgejo) pullsChangedSince(ctx context.Context, r Repo, since time.Time) ([]Pull, error) {
+	q := PullsRequest(r, "open").WithQuery("sort", "recentupdate")
+	isFarEnough := func(page []Pull) bool { return len(page) > 0 && page[len(page)-1].Updated.Before(since) }
 	if !since.IsZero() {
-		var recent []pull
-		header, err := f.do(ctx, q.with("page", "1", "limit", fmt.Sprint(recentPulls)), &recent)
-		if err != nil || !linksNext(header) || reaches(recent) {
+		var recent []Pull
+		header, err := f.Do(ctx, q.WithQuery("page", "1", "limit", fmt.Sprint(recentPulls)), &recent)
+		if err != nil || !HasNextPage(header) || isFarEnough(recent) {
 			return recent, err
 		}
 	}
-	return allUntil[bare[pull]](ctx, f.client, q, reaches)
+	return ListUntil[Array[Pull]](ctx, f.Client, q, isFarEnough)
 }
 
 // AutoMerges reads timelines, the only place where the API shows that a merge is scheduled.
 func (f *forgejo) AutoMerges(ctx context.Context, r Repo, branch string) (bool, error) {
 	numbers, err := f.pullsFrom(ctx, r, branch)
-	if answered(err, http.StatusNotFound, "") && f.lacksPulls(ctx, r) {
+	if HasStatus(err, http.StatusNotFound, "") && f.cannotHavePulls(ctx, r) {
 		return false, nil
 	}
 	if err != nil {
@@ -83,20 +83,20 @@ func (f *forgejo) AutoMerges(ctx context.Context, r Repo, branch string) (bool, 
 		if err != nil {
 			return false, err
 		}
-		if awaitsMerge(events) {
+		if isMergeScheduled(events) {
 			return true, nil
 		}
 	}
 	return false, nil
 }
 
-// lacksPulls reports whether the forge says that the repository can have no pull request.
-func (f *forgejo) lacksPulls(ctx context.Context, r Repo) bool {
+// cannotHavePulls reports whether the forge says that the repository can have no pull request.
+func (f *forgejo) cannotHavePulls(ctx context.Context, r Repo) bool {
 	repo := struct {
 		Empty    bool `json:"empty"`
 		HasPulls bool `json:"has_pull_requests"`
 	}{HasPulls: true}
-	return f.call(ctx, repoGet(r, "", ""), &repo) == nil && (repo.Empty || !repo.HasPulls)
+	return f.Call(ctx, Get(r, "", ""), &repo) == nil && (repo.Empty || !repo.HasPulls)
 }
 
 type event struct {
@@ -105,7 +105,7 @@ type event struct {
 	Created time.Time `json:"created_at"`
 }
 
-func awaitsMerge(events []event) bool {
+func isMergeScheduled(events []event) bool {
 	scheduled, open := false, true
 	for _, e := range events {
 		switch e.Type {
@@ -118,14 +118,14 @@ func awaitsMerge(events []event) bool {
 	return scheduled && open
 }
 
-// timeline asks for no page, which brings all events. Its total count is only that of the
-// answer, so a long one is followed up, in case a version pages it unasked.
+// timeline names no page, for which the forge sends all events. In case some version pages anyway,
+// a long answer is followed by a request for later events: the total count covers only the one answer.
 func (f *forgejo) timeline(ctx context.Context, r Repo, number int32) ([]event, error) {
 	const long = 20
 	var events []event
-	for q := issueRequest(r, number, "/timeline").with("limit", fmt.Sprint(pageSize)); ; {
+	for q := IssueRequest(r, number, "/timeline").WithQuery("limit", fmt.Sprint(PageSize)); ; {
 		var batch []event
-		if err := f.call(ctx, q, &batch); err != nil {
+		if err := f.Call(ctx, q, &batch); err != nil {
 			return nil, err
 		}
 		size := len(batch)
@@ -134,6 +134,6 @@ func (f *forgejo) timeline(ctx context.Context, r Repo, number int32) ([]event, 
 		if size < long || len(batch) == 0 {
 			return events, nil
 		}
-		q = q.with("since", timeParameter(batch[len(batch)-1].Created))
+		q = q.WithQuery("since", FormatTime(batch[len(batch)-1].Created))
 	}
 }

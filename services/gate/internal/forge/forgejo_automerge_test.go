@@ -14,10 +14,11 @@ import (
 
 // Hundreds of pull requests would take a real forge minutes to make.
 func TestAutoMergesAmongManyPullRequests(t *testing.T) {
-	var pulls []pull // The latest change is first.
+	var pulls []Pull // The latest change is first.
 	open := func(count int) {
 		for range count {
-			p := pull{Head: pullSide{Label: "branch-" + fmt.Sprint(len(pulls)+1)}}
+			var p Pull
+			p.Head.Label = fmt.Sprint("branch-", len(pulls)+1)
 			p.Number, p.Updated = int32(len(pulls)+1), time.Unix(int64(len(pulls)+1), 0)
 			pulls = slices.Insert(pulls, 0, p)
 		}

@@ -11,21 +11,21 @@ import (
 )
 
 func (f *forgejo) Checks(ctx context.Context, r Repo, commit, detail string) ([]*pb.Check, error) {
-	checks, err := f.statuses(ctx, r, commit)
-	if i := named(checks, detail); i >= 0 {
-		if job := f.job(ctx, r, commit, checks[i].GetUrl()); job != 0 {
-			f.addLog(ctx, r, job, checks[i])
+	checks, err := f.Statuses(ctx, r, commit)
+	if i := IndexOfCheck(checks, detail); i >= 0 {
+		if job := f.findJob(ctx, r, commit, checks[i].GetUrl()); job != 0 {
+			f.AddLog(ctx, r, job, checks[i])
 		} else {
-			noLog(checks[i], "this forge's API gives neither log nor annotations for the check")
+			NoteNoLog(checks[i], "this forge's API gives neither log nor annotations for the check")
 		}
 	}
 	return checks, err
 }
 
 // jobList is an array on Forgejo, and an object around one on Gitea.
-type jobList struct{ Jobs []text }
+type jobList struct{ Jobs []Text }
 
-func (j jobList) List() []text { return j.Jobs }
+func (j jobList) List() []Text { return j.Jobs }
 
 func (j *jobList) UnmarshalJSON(data []byte) error {
 	if bytes.HasPrefix(data, []byte("[")) {
@@ -35,18 +35,18 @@ func (j *jobList) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*wrapped)(j))
 }
 
-// job finds the job behind a status's link. It returns 0 for outside CI, and on versions that list no jobs.
-func (f *forgejo) job(ctx context.Context, r Repo, commit, link string) int64 {
+// findJob finds the job behind a status's link. It returns 0 for outside CI, and on versions that list no jobs.
+func (f *forgejo) findJob(ctx context.Context, r Repo, commit, link string) int64 {
 	_, place, isJob := strings.Cut(link, "/actions/runs/")
 	var list struct {
 		Runs []struct{ ID int64 } `json:"workflow_runs"`
 	}
-	q := repoGet(r, "the list of runs", "/actions/runs").with("head_sha", commit, "page", "1", "limit", fmt.Sprint(pageSize))
-	if !isJob || f.call(ctx, q, &list) != nil {
+	q := Get(r, "the list of runs", "/actions/runs").WithQuery("head_sha", commit, "page", "1", "limit", fmt.Sprint(PageSize))
+	if !isJob || f.Call(ctx, q, &list) != nil {
 		return 0
 	}
 	for _, run := range list.Runs {
-		jobs, err := allUntil[jobList](ctx, f.client, repoGet(r, "the list of jobs", "/actions/runs/"+fmt.Sprint(run.ID)+"/jobs"), nil)
+		jobs, err := ListUntil[jobList](ctx, f.Client, Get(r, "the list of jobs", "/actions/runs/"+fmt.Sprint(run.ID)+"/jobs"), nil)
 		if err != nil {
 			return 0
 		}

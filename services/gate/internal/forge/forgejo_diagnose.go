@@ -8,8 +8,8 @@ import (
 	pb "forgegate/proto/forgegate/v1"
 )
 
-// forgejoScopes are tried on number 0, which never exists: the forge checks the scope first.
-var forgejoScopes = []struct{ name, method, path, needed string }{
+// scopeProbes use number 0, which never exists, so they change nothing. The forge checks the scope before the number.
+var scopeProbes = []struct{ name, method, path, needed string }{
 	{"read:issue", http.MethodGet, "/issues/0", "read issues"},
 	{"write:issue", http.MethodPatch, "/issues/0", "write issues and comments"},
 	{"read:repository", http.MethodGet, "/pulls/0", "list repositories, or read files and pull requests"},
@@ -17,43 +17,43 @@ var forgejoScopes = []struct{ name, method, path, needed string }{
 }
 
 func (f *forgejo) Diagnose(ctx context.Context, r Repo) []*pb.Finding {
-	var p report
+	var p Report
 	var server struct{ Version string }
-	if p.failed("forge", f.call(ctx, get(r.As, "the forge's version", "/version"), &server)) {
+	if p.Failed("forge", f.Call(ctx, GetGlobal(r.As, "the forge's version", "/version"), &server)) {
 		return p
 	}
-	p.ok("forge", "%s answers, with version %s", f.WebURL(), f.Sanitize(server.Version))
+	p.OK("forge", "%s answers, with version %s", f.WebURL(), f.Sanitize(server.Version))
 	probed := r
 	if r.Name == "" {
 		probed.Owner, probed.Name = "-", "-"
 	}
 	var has []string
-	for _, scope := range forgejoScopes {
-		q := repoGet(probed, "the check of "+scope.name, scope.path)
-		q.method = scope.method
-		switch err := f.call(ctx, q, nil); {
-		case answered(err, http.StatusUnauthorized, ""):
-			p.failed("token", err)
+	for _, scope := range scopeProbes {
+		q := Get(probed, "the check of "+scope.name, scope.path)
+		q.Method = scope.method
+		switch err := f.Call(ctx, q, nil); {
+		case HasStatus(err, http.StatusUnauthorized, ""):
+			p.Failed("token", err)
 			return p
-		case answered(err, http.StatusForbidden, "scope"):
-			p.warn("token", "without the scope "+scope.name+", agents cannot "+scope.needed, "Make a token that has it, under Settings, Applications.")
-		case err == nil || wasRefused(err):
+		case HasStatus(err, http.StatusForbidden, "scope"):
+			p.Warn("token", "without the scope "+scope.name+", agents cannot "+scope.needed, "Make a token that has it, under Settings, Applications.")
+		case err == nil || IsClientError(err):
 			has = append(has, scope.name)
-		case p.failed("token", err):
+		case p.Failed("token", err):
 			return p
 		}
 	}
 	if len(has) > 0 {
-		p.ok("token", "it has %s", strings.Join(has, ", "))
+		p.OK("token", "it has %s", strings.Join(has, ", "))
 	}
-	if r.Name != "" && f.checkRepo(ctx, r, &p) != nil {
+	if r.Name != "" && f.CheckRepo(ctx, r, &p) != nil {
 		rules, err := f.protections(ctx, r)
 		if err != nil {
-			p.ok("branch protection", "the token cannot list the rules, so the forge alone guards a branch that does not exist yet")
+			p.OK("branch protection", "the token cannot list the rules, so the forge alone guards a branch that does not exist yet")
 		}
 		for _, rule := range rules {
 			if rule.RequireSigned {
-				p.needsSignatures(rule.Pattern)
+				p.WarnSignedCommits(rule.Pattern)
 			}
 		}
 	}

@@ -12,16 +12,16 @@ import (
 	pb "forgegate/proto/forgegate/v1"
 )
 
-// draftMarks are the default WORK_IN_PROGRESS_PREFIXES, which the forge matches in any letter case.
-var draftMarks = regexp.MustCompile(`^(?i:(WIP:|\[WIP\]) *)+`)
+// draftPrefixes are the default WORK_IN_PROGRESS_PREFIXES, which the forge matches in any letter case.
+var draftPrefixes = regexp.MustCompile(`^(?i:(WIP:|\[WIP\]) *)+`)
 
-func (*forgejo) splitDraft(title string) (mark, rest string) {
-	mark = draftMarks.FindString(title)
-	return mark, title[len(mark):]
+func (*forgejo) SplitDraft(title string) (prefix, plain string) {
+	prefix = draftPrefixes.FindString(title)
+	return prefix, title[len(prefix):]
 }
 
-// headBranch reads the label, since the ref turns into refs/pull/N/head once the branch is deleted.
-func (*forgejo) headBranch(p *pull) string { return cmp.Or(p.Head.Label, p.Head.Ref) }
+// HeadBranch reads the label, since the ref turns into refs/pull/N/head once the branch is deleted.
+func (*forgejo) HeadBranch(p *Pull) string { return cmp.Or(p.Head.Label, p.Head.Ref) }
 
 // OpenPull does not ask /pulls/{base}/{head}, which may give a closed one in place of the open one.
 func (f *forgejo) OpenPull(ctx context.Context, r Repo, head, base string) (*pb.PullRequest, error) {
@@ -39,7 +39,7 @@ func (f *forgejo) OpenPull(ctx context.Context, r Repo, head, base string) (*pb.
 }
 
 func (f *forgejo) Discussion(ctx context.Context, r Repo, number int32) ([]*pb.Review, []*pb.Thread, error) {
-	reviews, err := f.submittedReviews(ctx, r, number)
+	reviews, err := f.SubmittedReviews(ctx, r, number)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -50,37 +50,37 @@ func (f *forgejo) Discussion(ctx context.Context, r Repo, number int32) ([]*pb.R
 	var open []*pb.Thread
 	for _, t := range threadsByLine(comments) {
 		if t[0].Resolver == nil {
-			open = append(open, f.thread(ctx, r, t, cmp.Or(t[0].Position, t[0].OldPosition)))
+			open = append(open, f.ThreadProto(ctx, r, t, cmp.Or(t[0].Position, t[0].OldPosition)))
 		}
 	}
-	return f.reviews(ctx, r, reviews), open, nil
+	return f.ReviewProtos(ctx, r, reviews), open, nil
 }
 
-// threadsByLine groups as the forge's page of changed files does. It stores no threads.
-func threadsByLine(comments []lineComment) []thread {
+// threadsByLine groups comments as the forge's page of changed files does. The forge itself stores no threads.
+func threadsByLine(comments []LineComment) []Thread {
 	type place struct {
 		path          string
 		line, oldLine int32
 	}
-	return threadsBy(comments, func(c *lineComment) place { return place{c.Path, c.Position, c.OldPosition} })
+	return GroupThreads(comments, func(c *LineComment) place { return place{c.Path, c.Position, c.OldPosition} })
 }
 
-func (f *forgejo) lineComments(ctx context.Context, r Repo, number int32) ([]lineComment, error) {
-	reviews, err := f.submittedReviews(ctx, r, number)
+func (f *forgejo) LineComments(ctx context.Context, r Repo, number int32) ([]LineComment, error) {
+	reviews, err := f.SubmittedReviews(ctx, r, number)
 	if err != nil {
 		return nil, err
 	}
 	return f.commentsOf(ctx, r, number, reviews)
 }
 
-func (f *forgejo) commentsOf(ctx context.Context, r Repo, number int32, reviews []review) ([]lineComment, error) {
-	lists := make([][]lineComment, len(reviews))
+func (f *forgejo) commentsOf(ctx context.Context, r Repo, number int32, reviews []Review) ([]LineComment, error) {
+	lists := make([][]LineComment, len(reviews))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(4)
 	for i, v := range reviews {
 		if v.CommentCount > 0 {
 			group.Go(func() error {
-				return f.call(ctx, pullRequest(r, number, "/reviews/"+fmt.Sprint(v.ID)+"/comments"), &lists[i])
+				return f.Call(ctx, PullRequest(r, number, "/reviews/"+fmt.Sprint(v.ID)+"/comments"), &lists[i])
 			})
 		}
 	}
@@ -88,6 +88,6 @@ func (f *forgejo) commentsOf(ctx context.Context, r Repo, number int32, reviews 
 		return nil, err
 	}
 	comments := slices.Concat(lists...)
-	slices.SortFunc(comments, func(a, b lineComment) int { return cmp.Compare(a.ID, b.ID) })
+	slices.SortFunc(comments, func(a, b LineComment) int { return cmp.Compare(a.ID, b.ID) })
 	return comments, nil
 }

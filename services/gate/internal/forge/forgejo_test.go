@@ -36,7 +36,7 @@ func TestGiteaAccess(t *testing.T) {
 	g.Labels(t, s.repo.String(), "bug")
 	g.API(t, g.Token, "POST", "/orgs/"+s.repo.Owner+"/labels", object{"name": "shared", "color": "cccccc"}, nil)
 	labels := must(s.Labels(ctx, s.repo))(t)
-	require.Equal(t, []string{"bug", "shared"}, labelNames(labels))
+	require.Equal(t, []string{"bug", "shared"}, LabelNames(labels))
 	own := must(s.CreateIssue(ctx, s.repo, &pb.NewIssue{Title: "Own", Labels: labels[1:]}))(t)
 	must(s.AddComment(ctx, s.repo, &pb.NewComment{Number: own.GetNumber(), Body: "Note"}))(t)
 
@@ -54,7 +54,7 @@ func TestGiteaAccess(t *testing.T) {
 	})
 	t.Run("read:issue reads issues, with one request each", func(t *testing.T) {
 		narrow, requests := counted(t, s, g.UserToken(t, rig.Admin, "read:issue"))
-		assert.Equal(t, []string{"bug"}, labelNames(must(narrow.Labels(ctx, s.repo))(t)))
+		assert.Equal(t, []string{"bug"}, LabelNames(must(narrow.Labels(ctx, s.repo))(t)))
 		assert.NotEmpty(t, must(narrow.Issues(ctx, s.repo, IssueFilter{}, 1))(t).Items)
 		requests.Store(0)
 		assert.True(t, must(narrow.Issue(ctx, s.repo, own.GetNumber()))(t).GetUntrusted())
@@ -87,14 +87,14 @@ func TestGiteaAccess(t *testing.T) {
 		requireFault(t, err, codes.FailedPrecondition, "check the forge's URL")
 	})
 	t.Run("lists longer than a page", func(t *testing.T) {
-		for i := range pageSize {
+		for i := range PageSize {
 			g.Labels(t, s.repo.String(), fmt.Sprint("label-", i))
 			must(s.AddComment(ctx, s.repo, &pb.NewComment{Number: own.GetNumber(), Body: fmt.Sprint(i)}))(t)
 		}
-		assert.Len(t, must(s.Labels(ctx, s.repo))(t), pageSize+2)
+		assert.Len(t, must(s.Labels(ctx, s.repo))(t), PageSize+2)
 		assert.True(t, must(s.Comments(ctx, s.repo, own.GetNumber(), 1))(t).More)
 		assert.Equal(t, []string{"49"}, bodies(must(s.Comments(ctx, s.repo, own.GetNumber(), 2))(t).Items))
-		assert.Len(t, must(s.Forge.(*forgejo).timeline(ctx, s.repo, own.GetNumber()))(t), pageSize+2)
+		assert.Len(t, must(s.Forge.(*forgejo).timeline(ctx, s.repo, own.GetNumber()))(t), PageSize+2)
 	})
 	t.Run("a repository of a limited owner is private", func(t *testing.T) {
 		assert.False(t, must(s.Repo(ctx, s.repo))(t).GetPrivate())

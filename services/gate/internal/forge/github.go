@@ -14,14 +14,14 @@ import (
 
 // github is the back end for github.com and GitHub Enterprise.
 type github struct {
-	*shared
+	*API
 	// app is nil if the gate has a token.
 	app *app
 }
 
 // openGitHub returns the back end for cfg. It makes no request.
 func openGitHub(cfg Config) (Forge, error) {
-	address, err := parseAddress(cmp.Or(strings.TrimSpace(cfg.URL), "https://api.github.com"))
+	address, err := ParseURL(cmp.Or(strings.TrimSpace(cfg.URL), "https://api.github.com"))
 	if err != nil {
 		return nil, err
 	}
@@ -43,50 +43,50 @@ func openGitHub(cfg Config) (Forge, error) {
 		return nil, err
 	}
 	g := &github{}
-	g.shared = newShared(c, g)
+	g.API = newShared(c, g)
 	if cfg.AppID != 0 || cfg.AppKey != "" {
 		g.app, err = newApp(c, cfg)
 		if err != nil {
 			return nil, err
 		}
-		c.app = g.app
+		c.App = g.app
 	}
 	return g, nil
 }
 
-func (*github) trusts(_ context.Context, _ Repo, t *text) bool {
+func (*github) IsTrusted(_ context.Context, _ Repo, t *Text) bool {
 	return t.Association == "OWNER" || t.Association == "MEMBER" || t.Association == "COLLABORATOR"
 }
 
-func (*github) labelRefs(labels []*pb.Label) any { return labelNames(labels) }
+func (*github) LabelRefs(labels []*pb.Label) any { return LabelNames(labels) }
 
 func (g *github) Repos(ctx context.Context, as Credential, page int) (Page[*pb.Repo], error) {
 	if as == "" && g.app != nil {
 		found, err := g.app.repos(ctx, page)
-		return repos(found), err
+		return RepoPage(found), err
 	}
-	found, err := onePage[repository](ctx, g.client, get(as, "the list of repositories", "/user/repos"), page)
+	found, err := ListPage[Repository](ctx, g.Client, GetGlobal(as, "the list of repositories", "/user/repos"), page)
 	// The token of an App's installation, as in GitHub Actions, belongs to no user.
-	if answered(err, http.StatusForbidden, "by integration") {
-		found, err = fetch[installed](ctx, g.client, installedRequest(as), page, -1)
+	if HasStatus(err, http.StatusForbidden, "by integration") {
+		found, err = FetchPage[installationRepos](ctx, g.Client, installationReposRequest(as), page, -1)
 	}
-	return repos(found), err
+	return RepoPage(found), err
 }
 
 func (g *github) Issues(ctx context.Context, r Repo, filter IssueFilter, page int) (Page[*pb.Issue], error) {
-	var found Page[issue]
+	var found Page[Issue]
 	var err error
 	if strings.TrimSpace(filter.Query) != "" {
 		found, err = g.search(ctx, r, filter, page)
 	} else {
-		found, err = onePage[issue](ctx, g.client, repoGet(r, "the list of issues", "/issues").with("state", cmp.Or(filter.State, "open"),
-			"labels", labelList(filter.Labels), "assignee", filter.Assignee, "since", timeParameter(filter.Since)), page)
+		found, err = ListPage[Issue](ctx, g.Client, Get(r, "the list of issues", "/issues").WithQuery("state", cmp.Or(filter.State, "open"),
+			"labels", LabelFilter(filter.Labels), "assignee", filter.Assignee, "since", FormatTime(filter.Since)), page)
 	}
-	return g.issues(ctx, r, found, filter.Labels), err
+	return g.IssuePage(ctx, r, found, filter.Labels), err
 }
 
 type searchHit struct {
-	issue
+	Issue
 	Repository string `json:"repository_url"`
 }
 
@@ -96,8 +96,8 @@ type searchResult struct {
 
 func (s searchResult) List() []searchHit { return s.Items }
 
-// search quotes all that the caller typed, or else "repo:" in a query would reach outside the scope.
-func (g *github) search(ctx context.Context, r Repo, filter IssueFilter, page int) (Page[issue], error) {
+// search quotes every word of the query. Otherwise "repo:" in it could reach outside the caller's scope.
+func (g *github) search(ctx context.Context, r Repo, filter IssueFilter, page int) (Page[Issue], error) {
 	unsafe := strings.NewReplacer(`"`, " ", `\`, " ")
 	terms := []string{"repo:" + r.String(), "is:issue", "in:title,body"}
 	for word := range strings.FieldsSeq(unsafe.Replace(filter.Query)) {
@@ -106,7 +106,7 @@ func (g *github) search(ctx context.Context, r Repo, filter IssueFilter, page in
 	if state := cmp.Or(filter.State, "open"); state != "all" {
 		terms = append(terms, "state:"+state)
 	}
-	for _, name := range labelNames(filter.Labels) {
+	for _, name := range LabelNames(filter.Labels) {
 		if unsafe.Replace(name) == name {
 			terms = append(terms, `label:"`+name+`"`)
 		}
@@ -115,22 +115,22 @@ func (g *github) search(ctx context.Context, r Repo, filter IssueFilter, page in
 		terms = append(terms, `assignee:"`+unsafe.Replace(filter.Assignee)+`"`)
 	}
 	if !filter.Since.IsZero() {
-		terms = append(terms, "updated:>="+timeParameter(filter.Since))
+		terms = append(terms, "updated:>="+FormatTime(filter.Since))
 	}
-	q := request{repo: r, method: http.MethodGet, path: "/search/issues", what: "the search of issues"}
-	hits, err := fetch[searchResult](ctx, g.client, q.with("q", strings.Join(terms, " "), "sort", "created", "order", "desc"), page, -1)
-	hits.Items = slices.DeleteFunc(hits.Items, func(hit searchHit) bool { return !ends(hit.Repository, r) })
-	return convertPage(hits, func(hit *searchHit) issue { return hit.issue }), err
+	q := Request{Repo: r, Method: http.MethodGet, Path: "/search/issues", What: "the search of issues"}
+	hits, err := FetchPage[searchResult](ctx, g.Client, q.WithQuery("q", strings.Join(terms, " "), "sort", "created", "order", "desc"), page, -1)
+	hits.Items = slices.DeleteFunc(hits.Items, func(hit searchHit) bool { return !EndsInRepo(hit.Repository, r) })
+	return MapPage(hits, func(hit *searchHit) Issue { return hit.Issue }), err
 }
 
 func (g *github) Comments(ctx context.Context, r Repo, number int32, page int) (Page[*pb.Comment], error) {
-	comments, err := onePage[text](ctx, g.client, issueRequest(r, number, "/comments"), page)
-	return g.comments(ctx, r, comments), err
+	comments, err := ListPage[Text](ctx, g.Client, IssueRequest(r, number, "/comments"), page)
+	return g.CommentPage(ctx, r, comments), err
 }
 
 func (g *github) Protected(ctx context.Context, r Repo, branch string, exists bool) (bool, error) {
 	if exists {
-		return g.branchProtected(ctx, repoGet(r, "branch "+branch, "/branches/"+segment(branch)))
+		return g.BranchProtected(ctx, Get(r, "branch "+branch, "/branches/"+Escape(branch)))
 	}
 	if rules, err := g.rules(ctx, r, branch); err != nil || len(rules) > 0 {
 		return len(rules) > 0, err
@@ -142,11 +142,11 @@ type rule struct {
 	Type string `json:"type"`
 }
 
-// rules has what the rulesets ask of a branch, whether or not it exists.
+// rules returns what the rulesets require of a branch, whether or not it exists.
 func (g *github) rules(ctx context.Context, r Repo, branch string) ([]rule, error) {
-	rules, err := all[rule](ctx, g.client, repoGet(r, "the rules for branch "+branch, "/rules/branches/"+segment(branch)))
+	rules, err := ListAll[rule](ctx, g.Client, Get(r, "the rules for branch "+branch, "/rules/branches/"+Escape(branch)))
 	// A private repository on a free plan has no rulesets.
-	if answered(err, http.StatusForbidden, "upgrade to github") {
+	if HasStatus(err, http.StatusForbidden, "upgrade to github") {
 		return nil, nil
 	}
 	return rules, err
@@ -162,12 +162,12 @@ const protectionsQuery = `query($owner: String!, $name: String!, $after: String)
 func (g *github) matchesProtection(ctx context.Context, r Repo, branch string) (bool, error) {
 	type pattern struct{ Pattern string }
 	type data struct {
-		Repository struct{ BranchProtectionRules connection[pattern] }
+		Repository struct{ BranchProtectionRules Connection[pattern] }
 	}
-	patterns, err := allNodes(ctx, g.client, r, "the list of branch protections", protectionsQuery, object{}, func(d *data) connection[pattern] {
+	patterns, err := ListNodes(ctx, g.Client, r, "the list of branch protections", protectionsQuery, object{}, func(d *data) Connection[pattern] {
 		return d.Repository.BranchProtectionRules
 	})
-	if answered(err, http.StatusForbidden, "") {
+	if HasStatus(err, http.StatusForbidden, "") {
 		return false, nil
 	}
 	return slices.ContainsFunc(patterns, func(p pattern) bool {

@@ -15,54 +15,54 @@ var appPermissions = [][2]string{
 }
 
 func (g *github) Diagnose(ctx context.Context, r Repo) []*pb.Finding {
-	var p report
+	var p Report
 	check := g.checkToken
 	if g.app != nil && r.As == "" {
 		check = g.checkApp
 	}
-	if p.failed("forge", check(ctx, r, &p)) || r.Name == "" {
+	if p.Failed("forge", check(ctx, r, &p)) || r.Name == "" {
 		return p
 	}
-	if found := g.checkRepo(ctx, r, &p); found != nil {
+	if found := g.CheckRepo(ctx, r, &p); found != nil {
 		rules, _ := g.rules(ctx, r, found.DefaultBranch)
 		var classic struct{ Enabled bool }
 		// This is a 404 if the branch has no classic protection, or the token may not see it.
-		_ = g.call(ctx, repoGet(r, "branch protection", "/branches/"+segment(found.DefaultBranch)+"/protection/required_signatures"), &classic)
+		_ = g.Call(ctx, Get(r, "branch protection", "/branches/"+Escape(found.DefaultBranch)+"/protection/required_signatures"), &classic)
 		if classic.Enabled || slices.Contains(rules, rule{"required_signatures"}) {
-			p.needsSignatures(found.DefaultBranch)
+			p.WarnSignedCommits(found.DefaultBranch)
 		}
 	}
 	return p
 }
 
-func (g *github) checkToken(ctx context.Context, r Repo, p *report) error {
-	var user account
-	header, err := g.do(ctx, get(r.As, "the token's user", "/user"), &user)
-	if answered(err, http.StatusForbidden, "by integration") {
-		p.ok("forge", "%s accepts the token, which is an App's", g.APIURL())
+func (g *github) checkToken(ctx context.Context, r Repo, p *Report) error {
+	var user User
+	header, err := g.Do(ctx, GetGlobal(r.As, "the token's user", "/user"), &user)
+	if HasStatus(err, http.StatusForbidden, "by integration") {
+		p.OK("forge", "%s accepts the token, which is an App's", g.APIURL())
 		return nil
 	} else if err != nil {
 		return err
 	}
-	p.ok("forge", "%s accepts the token of %s", g.APIURL(), user.Login)
+	p.OK("forge", "%s accepts the token of %s", g.APIURL(), user.Login)
 	_, classic := header["X-Oauth-Scopes"]
 	switch scopes := strings.Split(header.Get("X-Oauth-Scopes"), ", "); {
 	case !classic:
-		p.ok("token", "it is fine-grained, so a missing permission shows only when a call needs it")
+		p.OK("token", "it is fine-grained, so a missing permission shows only when a call needs it")
 	case slices.Contains(scopes, "repo"):
-		p.ok("token", "it has the scope repo")
+		p.OK("token", "it has the scope repo")
 	default:
-		p.warn("token", "without the scope repo, agents cannot reach private repositories", "Add it under Settings, Developer settings.")
+		p.Warn("token", "without the scope repo, agents cannot reach private repositories", "Add it under Settings, Developer settings.")
 	}
 	return nil
 }
 
-func (g *github) checkApp(ctx context.Context, r Repo, p *report) error {
+func (g *github) checkApp(ctx context.Context, r Repo, p *Report) error {
 	var self struct{ Slug string }
-	if err := g.app.ask(ctx, get("", "the App", "/app"), &self); err != nil {
+	if err := g.app.callAsApp(ctx, GetGlobal("", "the App", "/app"), &self); err != nil {
 		return err
 	}
-	p.ok("forge", "%s accepts the key of the App %s", g.APIURL(), self.Slug)
+	p.OK("forge", "%s accepts the key of the App %s", g.APIURL(), self.Slug)
 	if r.Name == "" {
 		return nil
 	}
@@ -72,7 +72,7 @@ func (g *github) checkApp(ctx context.Context, r Repo, p *report) error {
 	}
 	for _, need := range appPermissions {
 		if has := found.Permissions[need[0]]; has != "write" && has != need[1] {
-			p.warn("token", "the App lacks the permission "+need[0]+": "+need[1], "Add it in the App's settings, and accept it on the installation.")
+			p.Warn("token", "the App lacks the permission "+need[0]+": "+need[1], "Add it in the App's settings, and accept it on the installation.")
 		}
 	}
 	return nil

@@ -10,53 +10,53 @@ import (
 
 const graphQLPath = "/graphql"
 
-// address is where a path is served. Enterprise Server has GraphQL beside /api/v3, not below it.
-func (c *client) address(path string) string {
+// urlOf returns the full URL of a path. Enterprise Server has GraphQL beside /api/v3, not below it.
+func (c *Client) urlOf(path string) string {
 	if path == graphQLPath {
-		return strings.TrimSuffix(c.api, "/v3") + path
+		return strings.TrimSuffix(c.apiURL, "/v3") + path
 	}
-	return c.api + path
+	return c.apiURL + path
 }
 
-// graphQL runs a query or mutation, for the few things that the REST API lacks.
-func (c *client) graphQL(ctx context.Context, r Repo, what, query string, variables object, data any) error {
-	q := request{
-		repo: r, method: http.MethodPost, path: graphQLPath, what: what,
-		body: object{"query": query, "variables": variables}, writes: strings.HasPrefix(query, "mutation"),
+// GraphQL runs a query or mutation, for the few things that the REST API lacks.
+func (c *Client) GraphQL(ctx context.Context, r Repo, what, query string, variables object, data any) error {
+	q := Request{
+		Repo: r, Method: http.MethodPost, Path: graphQLPath, What: what,
+		Body: object{"query": query, "variables": variables}, writes: strings.HasPrefix(query, "mutation"),
 	}
 	answer := struct {
 		Data   any
 		Errors []struct{ Type, Message string }
 	}{Data: data}
-	header, err := c.do(ctx, q, &answer)
+	header, err := c.Do(ctx, q, &answer)
 	if err != nil {
 		return err
 	}
 	if len(answer.Errors) == 0 {
 		if answer.Data == nil {
-			return lostIf(q.writes, c.notAnAPI())
+			return answerLostIf(q.writes, c.NotAnAPIError())
 		}
 		return nil
 	}
 	// GraphQL answers 200 whatever went wrong.
-	q.token, _ = c.credential(ctx, r)
-	said := quotable(answer.Errors[0].Message, q.token)
+	q.Token, _ = c.credential(ctx, r)
+	message := sanitize(answer.Errors[0].Message, q.Token)
 	switch answer.Errors[0].Type {
 	case "RATE_LIMITED", "RATE_LIMIT":
-		if c.pauses.left(c.allowance(q)) <= 0 {
-			c.pauses.set(c.allowance(q), max(retryAfter(header), unstatedPause))
+		if c.pauses.left(c.quotaOf(q)) <= 0 {
+			c.pauses.set(c.quotaOf(q), max(retryAfter(header), defaultPause))
 		}
-		return c.rateLimited(c.pauses.left(c.allowance(q)))
+		return c.rateLimitError(c.pauses.left(c.quotaOf(q)))
 	case "FORBIDDEN", "INSUFFICIENT_SCOPES":
-		return &StatusError{Status: http.StatusForbidden, Message: said, Err: forbidden(q, header, said)}
+		return &StatusError{Status: http.StatusForbidden, Message: message, Err: forbiddenError(q, header, message)}
 	case "NOT_FOUND":
-		return fault.NotFound("%s was not found, or the forge token cannot see it", q.subject())
+		return fault.NotFound("%s was not found, or the forge token cannot see it", q.Subject())
 	}
-	return fault.Conflict("the forge refused the request about %s: %s", q.subject(), said)
+	return fault.Conflict("the forge refused the request about %s: %s", q.Subject(), message)
 }
 
-// connection is a page of a GraphQL list.
-type connection[T any] struct {
+// Connection is a page of a GraphQL list.
+type Connection[T any] struct {
 	Nodes    []T
 	PageInfo struct {
 		HasNextPage bool
@@ -64,13 +64,13 @@ type connection[T any] struct {
 	}
 }
 
-// allNodes reads a whole list, with a query that takes $owner, $name and $after.
-func allNodes[Data, T any](ctx context.Context, c *client, r Repo, what, query string, variables object, list func(*Data) connection[T]) ([]T, error) {
+// ListNodes reads a whole list, with a query that takes $owner, $name and $after.
+func ListNodes[Data, T any](ctx context.Context, c *Client, r Repo, what, query string, variables object, list func(*Data) Connection[T]) ([]T, error) {
 	variables["owner"], variables["name"] = r.Owner, r.Name
 	var nodes []T
 	for range maxPages {
 		var data Data
-		if err := c.graphQL(ctx, r, what, query, variables, &data); err != nil {
+		if err := c.GraphQL(ctx, r, what, query, variables, &data); err != nil {
 			return nil, err
 		}
 		page := list(&data)
@@ -80,5 +80,5 @@ func allNodes[Data, T any](ctx context.Context, c *client, r Repo, what, query s
 		}
 		variables["after"] = page.PageInfo.EndCursor
 	}
-	return nil, tooLong(repoGet(r, what, ""))
+	return nil, tooManyPagesError(Get(r, what, ""))
 }

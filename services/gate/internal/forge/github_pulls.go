@@ -12,38 +12,38 @@ import (
 	pb "forgegate/proto/forgegate/v1"
 )
 
-func (*github) splitDraft(title string) (mark, rest string) { return "", title }
+func (*github) SplitDraft(title string) (prefix, plain string) { return "", title }
 
-func (*github) headBranch(p *pull) string { return p.Head.Ref }
+func (*github) HeadBranch(p *Pull) string { return p.Head.Ref }
 
-func (g *github) pullsFrom(ctx context.Context, r Repo, branch string) ([]pull, error) {
-	pulls, err := all[pull](ctx, g.client, pullsRequest(r, "open").with("head", r.Owner+":"+branch))
-	return slices.DeleteFunc(pulls, func(p pull) bool { return g.head(&p) != branch }), err
+func (g *github) pullsFrom(ctx context.Context, r Repo, branch string) ([]Pull, error) {
+	pulls, err := ListAll[Pull](ctx, g.Client, PullsRequest(r, "open").WithQuery("head", r.Owner+":"+branch))
+	return slices.DeleteFunc(pulls, func(p Pull) bool { return g.HeadName(&p) != branch }), err
 }
 
 func (g *github) AutoMerges(ctx context.Context, r Repo, branch string) (bool, error) {
 	pulls, err := g.pullsFrom(ctx, r, branch)
-	return slices.ContainsFunc(pulls, func(p pull) bool { return p.AutoMerge != nil }), err
+	return slices.ContainsFunc(pulls, func(p Pull) bool { return p.AutoMerge != nil }), err
 }
 
 func (g *github) OpenPull(ctx context.Context, r Repo, head, base string) (*pb.PullRequest, error) {
 	pulls, err := g.pullsFrom(ctx, r, head)
-	if i := slices.IndexFunc(pulls, func(p pull) bool { return p.Base.Ref == base }); i >= 0 {
-		return g.pull(ctx, r, &pulls[i]), nil
+	if i := slices.IndexFunc(pulls, func(p Pull) bool { return p.Base.Ref == base }); i >= 0 {
+		return g.PullProto(ctx, r, &pulls[i]), nil
 	}
 	return nil, err
 }
 
-func (g *github) lineComments(ctx context.Context, r Repo, number int32) ([]lineComment, error) {
-	return all[lineComment](ctx, g.client, pullRequest(r, number, "/comments"))
+func (g *github) LineComments(ctx context.Context, r Repo, number int32) ([]LineComment, error) {
+	return ListAll[LineComment](ctx, g.Client, PullRequest(r, number, "/comments"))
 }
 
 func (g *github) Discussion(ctx context.Context, r Repo, number int32) ([]*pb.Review, []*pb.Thread, error) {
-	reviews, err := g.weighedReviews(ctx, r, number)
+	reviews, err := g.reviewsWithTrust(ctx, r, number)
 	if err != nil {
 		return nil, nil, err
 	}
-	comments, err := g.lineComments(ctx, r, number)
+	comments, err := g.LineComments(ctx, r, number)
 	if err != nil || len(comments) == 0 {
 		return reviews, nil, err
 	}
@@ -52,22 +52,23 @@ func (g *github) Discussion(ctx context.Context, r Repo, number int32) ([]*pb.Re
 		return nil, nil, err
 	}
 	var open []*pb.Thread
-	for _, t := range threadsBy(comments, func(c *lineComment) int64 { return cmp.Or(c.InReplyTo, c.ID) }) {
-		if !states[t.id()].IsResolved {
-			open = append(open, g.thread(ctx, r, t, cmp.Or(t[0].Line, t[0].OriginalLine)))
+	for _, t := range GroupThreads(comments, func(c *LineComment) int64 { return cmp.Or(c.InReplyTo, c.ID) }) {
+		if !states[t.ID()].IsResolved {
+			open = append(open, g.ThreadProto(ctx, r, t, cmp.Or(t[0].Line, t[0].OriginalLine)))
 		}
 	}
 	return reviews, open, nil
 }
 
-// weighedReviews trusts a verdict only from one who can write: a member or collaborator may
-// have read access alone. If GitHub will not say, an approval does not count, and an objection does.
-func (g *github) weighedReviews(ctx context.Context, r Repo, number int32) ([]*pb.Review, error) {
-	submitted, err := g.submittedReviews(ctx, r, number)
+// reviewsWithTrust trusts an approval or a request for changes only from a user with write access:
+// a member or collaborator may have read access alone. If GitHub does not tell the permission,
+// an approval is untrusted and a request for changes stays trusted.
+func (g *github) reviewsWithTrust(ctx context.Context, r Repo, number int32) ([]*pb.Review, error) {
+	submitted, err := g.SubmittedReviews(ctx, r, number)
 	if err != nil {
 		return nil, err
 	}
-	reviews, permissions := g.reviews(ctx, r, submitted), map[string]string{}
+	reviews, permissions := g.ReviewProtos(ctx, r, submitted), map[string]string{}
 	for _, v := range reviews {
 		if v.GetState() == "commented" || v.GetComment().GetUntrusted() {
 			continue
@@ -75,8 +76,8 @@ func (g *github) weighedReviews(ctx context.Context, r Repo, number int32) ([]*p
 		login := v.GetComment().GetAuthor()
 		if _, asked := permissions[login]; !asked {
 			var access struct{ Permission string }
-			err := g.call(ctx, repoGet(r, "a reviewer's permission", "/collaborators/"+url.PathEscape(login)+"/permission"), &access)
-			if err != nil && !wasRefused(err) {
+			err := g.Call(ctx, Get(r, "a reviewer's permission", "/collaborators/"+url.PathEscape(login)+"/permission"), &access)
+			if err != nil && !IsClientError(err) {
 				return nil, err
 			}
 			permissions[login] = access.Permission
@@ -102,18 +103,18 @@ const threadsQuery = `query($owner: String!, $name: String!, $number: Int!, $aft
 type threadState struct {
 	ID         string
 	IsResolved bool
-	Comments   connection[struct{ FullDatabaseID string }]
+	Comments   Connection[struct{ FullDatabaseID string }]
 }
 
-// threadStates has a pull request's threads by the id of their first comment. Callers never
+// threadStates returns a pull request's threads by the id of their first comment. Callers never
 // name GitHub's own thread ids, which would reach any repository.
 func (g *github) threadStates(ctx context.Context, r Repo, number int32) (map[string]threadState, error) {
 	type data struct {
 		Repository struct {
-			PullRequest struct{ ReviewThreads connection[threadState] }
+			PullRequest struct{ ReviewThreads Connection[threadState] }
 		}
 	}
-	threads, err := allNodes(ctx, g.client, r, "pull request "+fmt.Sprint(number), threadsQuery, object{"number": number}, func(d *data) connection[threadState] {
+	threads, err := ListNodes(ctx, g.Client, r, "pull request "+fmt.Sprint(number), threadsQuery, object{"number": number}, func(d *data) Connection[threadState] {
 		return d.Repository.PullRequest.ReviewThreads
 	})
 	states := make(map[string]threadState, len(threads))
@@ -145,48 +146,48 @@ type checkRuns struct {
 func (c checkRuns) List() []checkRun { return c.Runs }
 
 func (g *github) Checks(ctx context.Context, r Repo, commit, detail string) ([]*pb.Check, error) {
-	statuses, err := g.statuses(ctx, r, commit)
+	statuses, err := g.Statuses(ctx, r, commit)
 	if err != nil {
 		return nil, err
 	}
-	runs, err := allUntil[checkRuns](ctx, g.client, repoGet(r, "the checks of commit "+commit, "/commits/"+segment(commit)+"/check-runs"), nil)
-	if answered(err, http.StatusForbidden, "not accessible") {
-		// Fine-grained personal tokens cannot read them. Pending, so that nothing merges on a guess.
-		statuses = append(statuses, &pb.Check{Name: "check runs", State: "pending", Url: g.page(r, "/commit/"+segment(commit)+"/checks"), Note: err.Error()})
+	runs, err := ListUntil[checkRuns](ctx, g.Client, Get(r, "the checks of commit "+commit, "/commits/"+Escape(commit)+"/check-runs"), nil)
+	if HasStatus(err, http.StatusForbidden, "not accessible") {
+		// Fine-grained personal tokens cannot read them. A pending check in their place stops a merge that requires checks.
+		statuses = append(statuses, &pb.Check{Name: "check runs", State: "pending", Url: g.RepoURL(r, "/commit/"+Escape(commit)+"/checks"), Note: err.Error()})
 	} else if err != nil {
 		return nil, err
 	}
-	checks := append(convert(runs, func(run *checkRun) *pb.Check {
-		return &pb.Check{Name: run.Name, State: checkState(run.Conclusion), Description: run.Output.Title, Url: run.URL}
+	checks := append(Map(runs, func(run *checkRun) *pb.Check {
+		return &pb.Check{Name: run.Name, State: CheckState(run.Conclusion), Description: run.Output.Title, Url: run.URL}
 	}), statuses...)
-	switch i := named(checks, detail); {
+	switch i := IndexOfCheck(checks, detail); {
 	case i >= len(runs):
-		noLog(checks[i], "it runs outside GitHub")
+		NoteNoLog(checks[i], "it runs outside GitHub")
 	case i >= 0:
-		err = g.explain(ctx, r, runs[i], checks[i])
+		err = g.addCheckDetail(ctx, r, runs[i], checks[i])
 	}
 	return checks, err
 }
 
-// explain adds a run's first annotations and its log.
-func (g *github) explain(ctx context.Context, r Repo, run checkRun, check *pb.Check) error {
+// addCheckDetail adds a run's first annotations and its log.
+func (g *github) addCheckDetail(ctx context.Context, r Repo, run checkRun, check *pb.Check) error {
 	type annotation struct {
 		Path    string `json:"path"`
 		Line    int32  `json:"start_line"`
 		Level   string `json:"annotation_level"`
 		Message string `json:"message"`
 	}
-	annotations, err := onePage[annotation](ctx, g.client, repoGet(r, "check "+run.Name, "/check-runs/"+fmt.Sprint(run.ID)+"/annotations"), 1)
+	annotations, err := ListPage[annotation](ctx, g.Client, Get(r, "check "+run.Name, "/check-runs/"+fmt.Sprint(run.ID)+"/annotations"), 1)
 	if err != nil {
 		return err
 	}
-	check.Annotations = convert(annotations.Items, func(a *annotation) *pb.Annotation {
+	check.Annotations = Map(annotations.Items, func(a *annotation) *pb.Annotation {
 		return &pb.Annotation{Path: a.Path, Line: a.Line, Level: a.Level, Message: a.Message}
 	})
 	if run.App.Slug == "github-actions" {
-		g.addLog(ctx, r, run.ID, check) // A job has the id of its check run.
+		g.AddLog(ctx, r, run.ID, check) // A job has the id of its check run.
 	} else {
-		noLog(check, "it runs outside GitHub Actions")
+		NoteNoLog(check, "it runs outside GitHub Actions")
 	}
 	if annotations.More {
 		check.Note = strings.TrimSuffix("more annotations are at "+run.URL+"; "+check.GetNote(), "; ")

@@ -30,7 +30,7 @@ func lastStatus(p *rig.PracticeServer) int {
 func TestGitHubConditionalRequests(t *testing.T) {
 	s, p, repo := onPractice(t)
 	number := int32(repo.AddIssue(practice.Issue{Title: "Long", Author: rig.Admin}))
-	for i := range pageSize {
+	for i := range PageSize {
 		repo.AddComment(int(number), practice.Comment{Author: rig.Admin, Body: fmt.Sprint(i)})
 	}
 	assert.False(t, must(s.Comments(t.Context(), s.repo, number, 1))(t).More)
@@ -38,7 +38,7 @@ func TestGitHubConditionalRequests(t *testing.T) {
 	for _, status := range []int{http.StatusOK, http.StatusNotModified} {
 		page := must(s.Comments(t.Context(), s.repo, number, 1))(t)
 		assert.Equal(t, status, lastStatus(p))
-		assert.Len(t, page.Items, pageSize)
+		assert.Len(t, page.Items, PageSize)
 		assert.True(t, page.More)
 	}
 	other := s.repo
@@ -70,20 +70,20 @@ func TestOnlyAWritersVerdictIsTrustedOnGitHub(t *testing.T) {
 }
 
 func TestConditionalCacheIsBounded(t *testing.T) {
-	cache, body := newETags(), make([]byte, 1<<20)
+	cache, body := newETagCache(), make([]byte, 1<<20)
 	for i := range 100 {
 		req := httptest.NewRequest(http.MethodGet, fmt.Sprint("/", i%40), nil)
-		cache.settle(req, nil, answer{http.StatusOK, http.Header{"Etag": {"x"}}, body})
+		cache.resolve(req, nil, answer{http.StatusOK, http.Header{"Etag": {"x"}}, body})
 	}
-	assert.EqualValues(t, maxTaggedBytes, cache.answers.WeightedSize())
-	assert.Equal(t, maxTaggedBytes>>20, cache.answers.EstimatedSize())
+	assert.EqualValues(t, maxCachedBytes, cache.answers.WeightedSize())
+	assert.Equal(t, maxCachedBytes>>20, cache.answers.EstimatedSize())
 
-	cache = newETags()
-	for i := range 2 * maxTaggedAnswers {
+	cache = newETagCache()
+	for i := range 2 * maxCachedAnswers {
 		req := httptest.NewRequest(http.MethodGet, fmt.Sprint("/", i), nil)
-		cache.settle(req, nil, answer{http.StatusOK, http.Header{"Etag": {"x"}}, nil})
+		cache.resolve(req, nil, answer{http.StatusOK, http.Header{"Etag": {"x"}}, nil})
 	}
-	assert.Equal(t, maxTaggedAnswers, cache.answers.EstimatedSize())
+	assert.Equal(t, maxCachedAnswers, cache.answers.EstimatedSize())
 }
 
 func TestGitHubLostAnswerIsFoundAgain(t *testing.T) {
@@ -92,7 +92,7 @@ func TestGitHubLostAnswerIsFoundAgain(t *testing.T) {
 	plan := &pb.NewIssue{Title: "Once", Body: "op-1"}
 	_, err := s.CreateIssue(t.Context(), s.repo, plan)
 	require.ErrorIs(t, err, fault.ErrAnswerLost)
-	for range pageSize + 5 {
+	for range PageSize + 5 {
 		repo.AddIssue(practice.Issue{Title: "Later", Author: rig.Admin})
 	}
 	assert.EqualValues(t, 1, must(s.FindIssue(t.Context(), s.repo, plan, Marker{Text: "op-1", Since: time.Now()}))(t).GetNumber())

@@ -16,15 +16,15 @@ const (
 )
 
 func (g *github) mutate(ctx context.Context, r Repo, what, mutation, id string) error {
-	return g.graphQL(ctx, r, what, mutation, object{"id": id}, &struct{}{})
+	return g.GraphQL(ctx, r, what, mutation, object{"id": id}, &struct{}{})
 }
 
 func (g *github) EditIssue(ctx context.Context, r Repo, edit *pb.IssueEdit) (*pb.WriteResult, error) {
-	e := g.newEditor(r, edit)
+	e := g.NewEditor(r, edit)
 	if edit.Draft != nil {
-		var now pull
-		q := pullRequest(r, edit.GetNumber(), "")
-		if err := g.call(ctx, q, &now); err != nil {
+		var now Pull
+		q := PullRequest(r, edit.GetNumber(), "")
+		if err := g.Call(ctx, q, &now); err != nil {
 			return nil, err
 		}
 		mutation := readyMutation
@@ -32,17 +32,17 @@ func (g *github) EditIssue(ctx context.Context, r Repo, edit *pb.IssueEdit) (*pb
 			mutation = draftMutation
 		}
 		if now.Draft != edit.GetDraft() {
-			e.add("changing the draft state", func(ctx context.Context) error { return g.mutate(ctx, r, q.what, mutation, now.NodeID) })
+			e.AddStep("changing the draft state", func(ctx context.Context) error { return g.mutate(ctx, r, q.What, mutation, now.NodeID) })
 		}
 	}
 	if logins := edit.GetRemoveAssignees(); len(logins) > 0 {
-		e.send("removing assignees", e.at("/assignees").as(http.MethodDelete, object{"assignees": logins}))
+		e.AddRequest("removing assignees", e.Request("/assignees").Write(http.MethodDelete, object{"assignees": logins}))
 	}
 	if logins := edit.GetAddAssignees(); len(logins) > 0 {
-		e.send("adding assignees", e.at("/assignees").post(object{"assignees": logins}))
+		e.AddRequest("adding assignees", e.Request("/assignees").Post(object{"assignees": logins}))
 	}
-	e.relabel(func(l *pb.Label) string { return segment(l.GetName()) })
-	fields := e.textFields()
+	e.AddLabelSteps(func(l *pb.Label) string { return Escape(l.GetName()) })
+	fields := e.TextFields()
 	if edit.GetState() != "" {
 		fields["state"] = edit.GetState()
 	}
@@ -55,17 +55,17 @@ func (g *github) EditIssue(ctx context.Context, r Repo, edit *pb.IssueEdit) (*pb
 	} else if m != nil {
 		fields["milestone"] = nil
 	}
-	e.patch("changing the title, body, state or milestone", fields)
-	result, err := e.perform(ctx)
-	if reason := edit.GetCloseReason(); err == nil && reason != "" && e.latest != nil && e.latest.StateReason != reason {
-		warn(result, "GitHub did not keep the close reason %q on %s", reason, result.GetUrl())
+	e.AddPatch("changing the title, body, state or milestone", fields)
+	result, err := e.Run(ctx)
+	if reason := edit.GetCloseReason(); err == nil && reason != "" && e.Latest != nil && e.Latest.StateReason != reason {
+		Warn(result, "GitHub did not keep the close reason %q on %s", reason, result.GetUrl())
 	}
 	return result, err
 }
 
 func (g *github) AddComment(ctx context.Context, r Repo, plan *pb.NewComment) (*pb.WriteResult, error) {
 	if plan.GetThreadId() == "" {
-		return g.addComment(ctx, r, plan)
+		return g.PostComment(ctx, r, plan)
 	}
 	states, err := g.threadStates(ctx, r, plan.GetNumber())
 	if err != nil {
@@ -73,57 +73,57 @@ func (g *github) AddComment(ctx context.Context, r Repo, plan *pb.NewComment) (*
 	}
 	state, ok := states[plan.GetThreadId()]
 	if !ok {
-		return nil, noThread(r, plan)
+		return nil, NoThreadError(r, plan)
 	}
-	var made text
-	q := pullRequest(r, plan.GetNumber(), "/comments/"+segment(plan.GetThreadId())+"/replies")
-	if err := g.call(ctx, q.post(object{"body": plan.GetBody()}), &made); err != nil {
+	var made Text
+	q := PullRequest(r, plan.GetNumber(), "/comments/"+Escape(plan.GetThreadId())+"/replies")
+	if err := g.Call(ctx, q.Post(object{"body": plan.GetBody()}), &made); err != nil {
 		return nil, err
 	}
 	result := &pb.WriteResult{Number: plan.GetNumber(), Url: made.URL}
 	if plan.GetResolve() && !state.IsResolved {
-		warnFailed(result, "resolving the thread at "+made.URL, g.mutate(ctx, r, "thread "+plan.GetThreadId(), resolveMutation, state.ID))
+		WarnFailed(result, "resolving the thread at "+made.URL, g.mutate(ctx, r, "thread "+plan.GetThreadId(), resolveMutation, state.ID))
 	}
 	return result, nil
 }
 
 func (g *github) CreatePull(ctx context.Context, r Repo, plan *pb.NewPullRequest) (*pb.WriteResult, error) {
-	made, err := g.createPull(ctx, r, plan, object{"title": plan.GetTitle(), "draft": plan.GetDraft()})
+	made, err := g.PostPull(ctx, r, plan, object{"title": plan.GetTitle(), "draft": plan.GetDraft()})
 	if err != nil {
 		return nil, err
 	}
 	if len(plan.GetLabels()) > 0 {
-		err = g.call(ctx, issueRequest(r, made.Number, "/labels").post(object{"labels": labelNames(plan.GetLabels())}), &made.Labels)
+		err = g.Call(ctx, IssueRequest(r, made.Number, "/labels").Post(object{"labels": LabelNames(plan.GetLabels())}), &made.Labels)
 	}
-	result := g.finishPull(ctx, r, plan, made)
-	warnFailed(result, "adding labels", err)
+	result := g.FinishPull(ctx, r, plan, made)
+	WarnFailed(result, "adding labels", err)
 	return result, nil
 }
 
 func (g *github) Review(ctx context.Context, r Repo, plan *pb.NewReview) (*pb.WriteResult, error) {
-	return g.review(ctx, r, plan, "APPROVE", convert(plan.GetComments(), func(c **pb.InlineComment) object {
+	return g.PostReview(ctx, r, plan, "APPROVE", Map(plan.GetComments(), func(c **pb.InlineComment) object {
 		return object{"path": (*c).GetPath(), "line": (*c).GetLine(), "side": "RIGHT", "body": (*c).GetBody()}
 	}))
 }
 
-// Merge checks the state first: for an administrator's token, GitHub's call overrides protection unasked.
+// Merge checks the state first, because with an administrator's token GitHub's merge call silently overrides branch protection.
 func (g *github) Merge(ctx context.Context, r Repo, plan *pb.Merge) (*pb.WriteResult, error) {
-	p, err := g.pullToMerge(ctx, r, plan)
+	p, err := g.PullToMerge(ctx, r, plan)
 	if err != nil {
 		return nil, err
 	}
-	q := pullRequest(r, plan.GetNumber(), "/merge")
+	q := PullRequest(r, plan.GetNumber(), "/merge")
 	switch p.MergeableState {
 	case "clean", "unstable", "has_hooks":
 	case "unknown", "":
-		return nil, fault.Later(2*time.Second, "GitHub is still checking whether %s can be merged", q.subject())
+		return nil, fault.Later(2*time.Second, "GitHub is still checking whether %s can be merged", q.Subject())
 	default:
-		return nil, fault.Conflict("GitHub says that %s cannot be merged yet (%s): see %s", q.subject(), p.MergeableState, p.URL)
+		return nil, fault.Conflict("GitHub says that %s cannot be merged yet (%s): see %s", q.Subject(), p.MergeableState, p.URL)
 	}
 	var merged struct {
 		SHA string `json:"sha"`
 	}
-	if err := g.call(ctx, q.as(http.MethodPut, object{"sha": plan.GetHeadCommit(), "merge_method": mergeMethod(plan)}), &merged); err != nil {
+	if err := g.Call(ctx, q.Write(http.MethodPut, object{"sha": plan.GetHeadCommit(), "merge_method": MergeMethod(plan)}), &merged); err != nil {
 		return nil, err
 	}
 	return &pb.WriteResult{Number: p.Number, Url: p.URL, Commit: merged.SHA}, nil
@@ -134,12 +134,12 @@ func (g *github) CreateRelease(ctx context.Context, r Repo, plan *pb.NewRelease)
 		Object struct{ Type, SHA string }
 	}
 	what := "tag " + plan.GetTag()
-	err := g.call(ctx, repoGet(r, what, "/git/ref/"+segment("tags/"+plan.GetTag())), &tag)
+	err := g.Call(ctx, Get(r, what, "/git/ref/"+Escape("tags/"+plan.GetTag())), &tag)
 	if err == nil && tag.Object.Type == "tag" {
-		err = g.call(ctx, repoGet(r, what, "/git/tags/"+segment(tag.Object.SHA)), &tag)
+		err = g.Call(ctx, Get(r, what, "/git/tags/"+Escape(tag.Object.SHA)), &tag)
 	}
-	if err != nil && !answered(err, http.StatusNotFound, "") {
+	if err != nil && !HasStatus(err, http.StatusNotFound, "") {
 		return nil, err
 	}
-	return g.createRelease(ctx, r, plan, tag.Object.SHA)
+	return g.PostRelease(ctx, r, plan, tag.Object.SHA)
 }

@@ -14,13 +14,13 @@ import (
 )
 
 const (
-	// unstatedPause is what GitHub asks for when a secondary limit names no time.
-	unstatedPause = time.Minute
-	maxPause      = 2 * time.Hour
+	// defaultPause is what GitHub asks for when a secondary limit names no time.
+	defaultPause = time.Minute
+	maxPause     = 2 * time.Hour
 )
 
-// allowance is what a forge counts requests against.
-type allowance struct {
+// quota identifies one rate limit: what a forge counts requests against.
+type quota struct {
 	as Credential
 	// installation is the owner, when the gate is an App.
 	installation string
@@ -28,80 +28,80 @@ type allowance struct {
 	resource string
 }
 
-// pauses holds, for each allowance that is used up, when it may be used again.
+// pauses holds, for each quota that is used up, when it may be used again.
 type pauses struct {
 	mu    sync.RWMutex
-	until map[allowance]time.Time
+	until map[quota]time.Time
 }
 
-func (p *pauses) set(key allowance, wait time.Duration) {
+func (p *pauses) set(key quota, wait time.Duration) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.until == nil {
-		p.until = map[allowance]time.Time{}
+		p.until = map[quota]time.Time{}
 	}
 	now := time.Now()
-	maps.DeleteFunc(p.until, func(_ allowance, until time.Time) bool { return until.Before(now) })
+	maps.DeleteFunc(p.until, func(_ quota, until time.Time) bool { return until.Before(now) })
 	if until := now.Add(wait); until.After(p.until[key]) {
 		p.until[key] = until
 	}
 }
 
-func (p *pauses) left(key allowance) time.Duration {
+func (p *pauses) left(key quota) time.Duration {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
 	if len(p.until) == 0 {
 		return 0
 	}
-	return max(time.Until(p.until[key]), time.Until(p.until[allowance{as: key.as, installation: key.installation}]))
+	return max(time.Until(p.until[key]), time.Until(p.until[quota{as: key.as, installation: key.installation}]))
 }
 
-func (c *client) allowance(q request) allowance {
-	key := allowance{as: q.repo.As, resource: "core"}
-	if c.app != nil && q.repo.As == "" {
-		key.installation = q.repo.Owner
+func (c *Client) quotaOf(q Request) quota {
+	key := quota{as: q.Repo.As, resource: "core"}
+	if c.App != nil && q.Repo.As == "" {
+		key.installation = q.Repo.Owner
 	}
-	if q.path == graphQLPath || strings.HasPrefix(q.path, "/search/") {
-		key.resource = q.path
+	if q.Path == graphQLPath || strings.HasPrefix(q.Path, "/search/") {
+		key.resource = q.Path
 	}
 	return key
 }
 
 // awaitLimit waits out a short rate limit, and refuses during a long one.
-func (c *client) awaitLimit(ctx context.Context, q request) error {
-	for patience := c.shortWait; ; {
-		wait := c.pauses.left(c.allowance(q))
+func (c *Client) awaitLimit(ctx context.Context, q Request) error {
+	for budget := c.shortWait; ; {
+		wait := c.pauses.left(c.quotaOf(q))
 		if wait <= 0 {
 			return nil
 		}
-		if deadline, ok := ctx.Deadline(); wait > patience || ok && wait > time.Until(deadline) {
-			return c.rateLimited(wait)
+		if deadline, ok := ctx.Deadline(); wait > budget || ok && wait > time.Until(deadline) {
+			return c.rateLimitError(wait)
 		}
 		select {
 		case <-time.After(wait):
-			patience -= wait
+			budget -= wait
 		case <-ctx.Done():
-			return c.gaveUp(ctx.Err())
+			return c.ContextError(ctx.Err())
 		}
 	}
 }
 
-func (c *client) rateLimited(wait time.Duration) error {
-	return fault.Later(wait, "the forge token has reached the rate limit of %s", c.web)
+func (c *Client) rateLimitError(wait time.Duration) error {
+	return fault.Later(wait, "the forge token has reached the rate limit of %s", c.webURL)
 }
 
-// noteLimit pauses later requests as the answer asks, and reports whether a limit refused this one.
-func (c *client) noteLimit(q request, a answer) (wait time.Duration, limited bool) {
-	key := c.allowance(q)
+// recordLimit pauses later requests as the answer asks, and reports whether a limit refused this one.
+func (c *Client) recordLimit(q Request, a answer) (wait time.Duration, limited bool) {
+	key := c.quotaOf(q)
 	refused := a.status == http.StatusForbidden || a.status == http.StatusTooManyRequests
 	switch {
 	case refused && a.header.Get("Retry-After") != "":
 		key.resource, wait = "", retryAfter(a.header)
 	case a.header.Get("X-Ratelimit-Remaining") == "0":
 		reset, _ := strconv.ParseInt(a.header.Get("X-Ratelimit-Reset"), 10, 64)
-		wait = time.Unix(reset, 0).Sub(forgeTime(a.header))
+		wait = time.Unix(reset, 0).Sub(ServerTime(a.header))
 	case a.status == http.StatusTooManyRequests || refused && bytes.Contains(a.body, []byte("secondary rate limit")):
-		key.resource, wait = "", unstatedPause
+		key.resource, wait = "", defaultPause
 	default:
 		return 0, false
 	}
@@ -114,14 +114,14 @@ func (c *client) noteLimit(q request, a answer) (wait time.Duration, limited boo
 func retryAfter(header http.Header) time.Duration {
 	text := header.Get("Retry-After")
 	if date, err := http.ParseTime(text); err == nil {
-		return date.Sub(forgeTime(header))
+		return date.Sub(ServerTime(header))
 	}
 	seconds, _ := strconv.ParseInt(text, 10, 32)
 	return time.Duration(seconds) * time.Second
 }
 
-// forgeTime is the time by the forge's clock, against which its deadlines are set.
-func forgeTime(header http.Header) time.Time {
+// ServerTime is the time of an answer by the forge's clock, to which its deadlines refer.
+func ServerTime(header http.Header) time.Time {
 	if date, err := http.ParseTime(header.Get("Date")); err == nil {
 		return date
 	}

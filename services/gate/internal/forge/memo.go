@@ -32,9 +32,9 @@ func newMemo[V any]() *memo[V] {
 	})}
 }
 
-// get returns the result for r, and calls lookUp if there is none. lookUp also returns
+// Get returns the result for r, and calls lookUp if there is none. lookUp also returns
 // the lifetime of its value or error, counted from the start of the look-up.
-func (m *memo[V]) get(ctx context.Context, r Repo, lookUp func(context.Context) (V, time.Duration, error)) (V, error) {
+func (m *memo[V]) Get(ctx context.Context, r Repo, lookUp func(context.Context) (V, time.Duration, error)) (V, error) {
 	if cached, ok := m.results.GetIfPresent(r); ok {
 		return cached.value, cached.err
 	}
@@ -59,5 +59,5 @@ func (m *memo[V]) get(ctx context.Context, r Repo, lookUp func(context.Context) 
 	}
 }
 
-// forget drops the result for r.
-func (m *memo[V]) forget(r Repo) { m.results.Invalidate(r) }
+// Forget drops the result for r.
+func (m *memo[V]) Forget(r Repo) { m.results.Invalidate(r) }

@@ -21,10 +21,10 @@ func TestLookUpOutlivesACancelledCaller(t *testing.T) {
 		<-finish
 		return "value", time.Hour, ctx.Err()
 	}
-	_, err := cache.get(first, Repo{}, lookUp)
+	_, err := cache.Get(first, Repo{}, lookUp)
 	require.ErrorIs(t, err, context.Canceled)
 	close(finish)
-	value, err := cache.get(t.Context(), Repo{}, lookUp)
+	value, err := cache.Get(t.Context(), Repo{}, lookUp)
 	require.NoError(t, err)
 	assert.Equal(t, "value", value)
 	assert.EqualValues(t, 1, lookUps.Load())
@@ -45,7 +45,7 @@ func TestResultIsKeptForItsLifetime(t *testing.T) {
 	} {
 		cache, lookUps := newMemo[int](), 0
 		for range 2 {
-			_, err := cache.get(t.Context(), Repo{}, func(context.Context) (int, time.Duration, error) {
+			_, err := cache.Get(t.Context(), Repo{}, func(context.Context) (int, time.Duration, error) {
 				lookUps++
 				time.Sleep(c.takes)
 				return 0, c.lifetime, c.err

@@ -15,8 +15,8 @@ import (
 	"forgegate/services/gate/internal/fault"
 )
 
-// parseAddress checks a forge's URL. Its errors leave the text out, since it may hold a password.
-func parseAddress(text string) (*url.URL, error) {
+// ParseURL checks a forge's URL. Its errors leave the text out, since it may hold a password.
+func ParseURL(text string) (*url.URL, error) {
 	u, err := url.Parse(strings.TrimRight(strings.TrimSpace(text), "/"))
 	switch {
 	case err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https":
@@ -30,8 +30,9 @@ func parseAddress(text string) (*url.URL, error) {
 	return u, nil
 }
 
-// HTTPClient keeps no connection open: one that went stale could cost a refresh token its only answer.
-func (c *client) HTTPClient(timeout time.Duration) *http.Client {
+// HTTPClient implements forge.Forge. It reuses no connection: a refresh token works only
+// once, so an answer that is lost on a stale connection cannot be asked for again.
+func (c *Client) HTTPClient(timeout time.Duration) *http.Client {
 	transport := c.transport.Clone()
 	transport.DisableKeepAlives = true
 	return &http.Client{
@@ -40,15 +41,15 @@ func (c *client) HTTPClient(timeout time.Duration) *http.Client {
 	}
 }
 
-// newTransport speaks HTTP/1.1 only. There Go sends a write again only if no byte
-// of it left, whereas over HTTP/2 it also does so after some stream errors.
+// newTransport allows only HTTP/1.1. Over HTTP/1.1 Go resends a write only if none of it was
+// sent, whereas over HTTP/2 it also does so after some stream errors.
 func newTransport(caFile string) (*http.Transport, error) {
 	transport := &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
 		TLSHandshakeTimeout: connectTimeout,
 		MaxIdleConnsPerHost: maxInFlight,
-		// Shorter than the minute after which common proxies hang up, which can cost a write its answer.
+		// Common proxies close an idle connection after a minute. A write sent at that moment would lose its answer.
 		IdleConnTimeout:        50 * time.Second,
 		MaxResponseHeaderBytes: 1 << 20,
 		Protocols:              new(http.Protocols),
@@ -73,26 +74,26 @@ func newTransport(caFile string) (*http.Transport, error) {
 }
 
 // APIURL is the root of the REST API, without a trailing slash.
-func (c *client) APIURL() string { return c.api }
+func (c *Client) APIURL() string { return c.apiURL }
 
 // WebURL implements forge.Forge.
-func (c *client) WebURL() string { return c.web }
+func (c *Client) WebURL() string { return c.webURL }
 
-// page is a web address in the repository.
-func (c *client) page(r Repo, below string) string {
-	return c.web + "/" + segment(r.Owner) + "/" + segment(r.Name) + below
+// RepoURL is the web address of the repository, followed by below.
+func (c *Client) RepoURL(r Repo, below string) string {
+	return c.webURL + "/" + Escape(r.Owner) + "/" + Escape(r.Name) + below
 }
 
 // Remote implements forge.Forge.
-func (c *client) Remote(ctx context.Context, r Repo) (Remote, error) {
+func (c *Client) Remote(ctx context.Context, r Repo) (Remote, error) {
 	token, err := c.credential(ctx, r)
 	if err != nil {
 		return Remote{}, err
 	}
-	return Remote{URL: c.page(r, ".git"), Authorization: Credential("Basic " + basicAuth(token)), CAFile: c.caFile}, nil
+	return Remote{URL: c.RepoURL(r, ".git"), Authorization: Credential("Basic " + basicAuth(token)), CAFile: c.caFile}, nil
 }
 
-// basicAuth has the user name that GitHub wants for an App. Forgejo takes any.
+// basicAuth encodes the token with the user name that GitHub requires for an App. Forgejo accepts any.
 func basicAuth(token Credential) string {
 	return base64.StdEncoding.EncodeToString([]byte("x-access-token:" + string(token)))
 }

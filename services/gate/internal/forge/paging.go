@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// pageSize is what the gate asks for. A forge may give less.
-	pageSize = 50
+	// PageSize is what the gate asks for. A forge may give less.
+	PageSize = 50
 	// maxPages bounds a list that must be read whole.
 	maxPages = 200
 )
@@ -20,22 +20,23 @@ const (
 // listing is a page of a list that the forge wraps in an object.
 type listing[T any] interface{ List() []T }
 
-// bare is a page that is a plain array.
-type bare[T any] []T
+// Array is a page that is a plain JSON array.
+type Array[T any] []T
 
-func (b bare[T]) List() []T { return b }
+// List returns the items.
+func (a Array[T]) List() []T { return a }
 
-// fetch reads one page. seen counts the items on the pages before it, or is negative if that is not known.
-func fetch[L listing[T], T any](ctx context.Context, c *client, q request, page, seen int) (Page[T], error) {
+// FetchPage reads one page into an L. seen counts the items on earlier pages, or is negative if that is not known.
+func FetchPage[L listing[T], T any](ctx context.Context, c *Client, q Request, page, seen int) (Page[T], error) {
 	page = max(page, 1)
 	var list L
-	header, err := c.do(ctx, q.with("page", fmt.Sprint(page), c.sizeParameter, fmt.Sprint(pageSize)), &list)
+	header, err := c.Do(ctx, q.WithQuery("page", fmt.Sprint(page), c.pageSizeParameter, fmt.Sprint(PageSize)), &list)
 	if err != nil {
 		return Page[T]{}, err
 	}
 	items := list.List()
 	if header.Get("Link") != "" {
-		return Page[T]{Items: items, More: linksNext(header)}, nil
+		return Page[T]{Items: items, More: HasNextPage(header)}, nil
 	}
 	if seen < 0 {
 		seen = (page - 1) * len(items)
@@ -44,23 +45,24 @@ func fetch[L listing[T], T any](ctx context.Context, c *client, q request, page,
 	return Page[T]{Items: items, More: len(items) > 0 && seen+len(items) < total}, nil
 }
 
-func linksNext(header http.Header) bool { return strings.Contains(header.Get("Link"), `rel="next"`) }
+// HasNextPage reports whether the Link header names a next page.
+func HasNextPage(header http.Header) bool { return strings.Contains(header.Get("Link"), `rel="next"`) }
 
-// onePage reads a page of a plain list.
-func onePage[T any](ctx context.Context, c *client, q request, page int) (Page[T], error) {
-	return fetch[bare[T]](ctx, c, q, page, -1)
+// ListPage reads a page of a plain list.
+func ListPage[T any](ctx context.Context, c *Client, q Request, page int) (Page[T], error) {
+	return FetchPage[Array[T]](ctx, c, q, page, -1)
 }
 
-// all reads the whole of a plain list.
-func all[T any](ctx context.Context, c *client, q request) ([]T, error) {
-	return allUntil[bare[T], T](ctx, c, q, nil)
+// ListAll reads every page of a plain list.
+func ListAll[T any](ctx context.Context, c *Client, q Request) ([]T, error) {
+	return ListUntil[Array[T], T](ctx, c, q, nil)
 }
 
-// allUntil reads a list to its end, or to the first page for which enough, if given, is true.
-func allUntil[L listing[T], T any](ctx context.Context, c *client, q request, enough func([]T) bool) ([]T, error) {
+// ListUntil reads a list to its end, or to the first page for which enough, if given, is true.
+func ListUntil[L listing[T], T any](ctx context.Context, c *Client, q Request, enough func([]T) bool) ([]T, error) {
 	var items []T
 	for number := 1; number <= maxPages; number++ {
-		page, err := fetch[L](ctx, c, q, number, len(items))
+		page, err := FetchPage[L](ctx, c, q, number, len(items))
 		if err != nil {
 			return nil, err
 		}
@@ -69,16 +71,16 @@ func allUntil[L listing[T], T any](ctx context.Context, c *client, q request, en
 			return items, nil
 		}
 	}
-	return nil, tooLong(q)
+	return nil, tooManyPagesError(q)
 }
 
-func tooLong(q request) error {
-	return fault.Conflict("%s runs past %d pages, which is more than the gate reads", q.subject(), maxPages)
+func tooManyPagesError(q Request) error {
+	return fault.Conflict("%s runs past %d pages, which is more than the gate reads", q.Subject(), maxPages)
 }
 
-// cut makes a page of a list that is at hand whole.
-func cut[T any](items []T, page int) Page[T] {
-	start := min(min(max(page-1, 0), len(items))*pageSize, len(items))
-	end := min(start+pageSize, len(items))
+// Paginate returns one page of a list that is already in memory.
+func Paginate[T any](items []T, page int) Page[T] {
+	start := min(min(max(page-1, 0), len(items))*PageSize, len(items))
+	end := min(start+PageSize, len(items))
 	return Page[T]{Items: items[start:end], More: end < len(items)}
 }

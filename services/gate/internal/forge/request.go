@@ -7,48 +7,48 @@ import (
 	"strings"
 )
 
-// request is one call to a forge's API.
-type request struct {
-	// repo gives the credential. Its name is empty for a call about no repository.
-	repo   Repo
-	method string
-	// path is below the API's root, and escaped.
-	path  string
+// Request is one call to a forge's API.
+type Request struct {
+	// Repo selects the credential. Its name is empty for a call that concerns no repository.
+	Repo   Repo
+	Method string
+	// Path is below the API's root, and escaped.
+	Path  string
 	query url.Values
-	body  any
-	// what names the thing asked for in an error, as in "issue 7".
-	what string
+	Body  any
+	// What names the thing asked for in an error, as in "issue 7".
+	What string
 	// writes is set if sending it twice could change the forge twice.
 	writes bool
-	// token, if set, is sent in place of the one that repo would give.
-	token Credential
+	// Token, if set, is sent in place of the credential for Repo.
+	Token Credential
 }
 
-// get reads a path that is not below a repository.
-func get(as Credential, what, path string) request {
-	return request{repo: Repo{As: as}, method: http.MethodGet, path: path, what: what}
+// GetGlobal returns a read of a path that is not below a repository.
+func GetGlobal(as Credential, what, path string) Request {
+	return Request{Repo: Repo{As: as}, Method: http.MethodGet, Path: path, What: what}
 }
 
-// repoGet reads a path below the repository.
-func repoGet(r Repo, what, path string) request {
-	return request{repo: r, method: http.MethodGet, path: repoPath(r, path), what: what}
+// Get returns a read of a path below the repository.
+func Get(r Repo, what, path string) Request {
+	return Request{Repo: r, Method: http.MethodGet, Path: repoPath(r, path), What: what}
 }
 
 func repoPath(r Repo, below string) string {
-	return "/repos/" + segment(r.Owner) + "/" + segment(r.Name) + below
+	return "/repos/" + Escape(r.Owner) + "/" + Escape(r.Name) + below
 }
 
-// post turns a read into a creating call at the same path.
-func (q request) post(body any) request { return q.as(http.MethodPost, body) }
+// Post turns a read into a POST to the same path.
+func (q Request) Post(body any) Request { return q.Write(http.MethodPost, body) }
 
-// as turns a read into a write at the same path.
-func (q request) as(method string, body any) request {
-	q.method, q.body, q.writes = method, body, true
+// Write turns a read into a write at the same path.
+func (q Request) Write(method string, body any) Request {
+	q.Method, q.Body, q.writes = method, body, true
 	return q
 }
 
-// with returns the request with more query parameters, as name and value in turn. Empty ones are left out.
-func (q request) with(pairs ...string) request {
+// WithQuery adds query parameters, given as name and value in turn. Empty values are left out.
+func (q Request) WithQuery(pairs ...string) Request {
 	query := make(url.Values, len(q.query)+len(pairs)/2)
 	maps.Copy(query, q.query)
 	for i := 0; i < len(pairs); i += 2 {
@@ -60,19 +60,19 @@ func (q request) with(pairs ...string) request {
 	return q
 }
 
-// subject names the thing asked for, with its repository.
-func (q request) subject() string {
+// Subject names the thing asked for, with its repository.
+func (q Request) Subject() string {
 	switch {
-	case q.repo.Name == "":
-		return q.what
-	case q.what == "":
-		return "repository " + q.repo.String()
+	case q.Repo.Name == "":
+		return q.What
+	case q.What == "":
+		return "repository " + q.Repo.String()
 	}
-	return q.what + " in " + q.repo.String()
+	return q.What + " in " + q.Repo.String()
 }
 
-// segment escapes one part of a path.
-func segment(text string) string {
+// Escape escapes one segment of a path.
+func Escape(text string) string {
 	if text == "." || text == ".." {
 		return strings.Repeat("%2E", len(text))
 	}

@@ -9,53 +9,58 @@ import (
 	pb "forgegate/proto/forgegate/v1"
 )
 
-// shared is the part of a back end that is the same on every forge.
-type shared struct {
-	*client
-	own dialect
+// API implements the methods of forge.Forge that are the same on every forge. A back end
+// embeds it, and builds the remaining methods from its other exported parts.
+type API struct {
+	*Client
+	dialect Dialect
 }
 
-// newShared returns the common part of the back end that implements own.
-func newShared(client *client, own dialect) *shared { return &shared{client: client, own: own} }
+// newShared returns the common part of the back end that implements dialect.
+func newShared(client *Client, dialect Dialect) *API { return &API{Client: client, dialect: dialect} }
 
-// dialect is what the shared code has to ask a back end.
-type dialect interface {
-	// trusts reports whether the author is known to have write access.
-	trusts(ctx context.Context, r Repo, t *text) bool
-	// splitDraft takes the mark of a draft off a pull request's title.
-	splitDraft(title string) (mark, rest string)
-	// headBranch is the name of the branch that a pull request comes from.
-	headBranch(p *pull) string
-	// labelRefs names labels in a request.
-	labelRefs(labels []*pb.Label) any
-	// lineComments has all published comments on a pull request's diff, oldest first.
-	lineComments(ctx context.Context, r Repo, number int32) ([]lineComment, error)
+// Dialect is what API asks of the back end, where the forges differ.
+type Dialect interface {
+	// IsTrusted reports whether the author is known to have write access.
+	IsTrusted(ctx context.Context, r Repo, t *Text) bool
+	// SplitDraft separates the prefix that marks a draft, if any, from a pull request's title.
+	SplitDraft(title string) (prefix, plain string)
+	// HeadBranch is the name of the branch that a pull request comes from.
+	HeadBranch(p *Pull) string
+	// LabelRefs names labels in a request.
+	LabelRefs(labels []*pb.Label) any
+	// LineComments returns all published comments on a pull request's diff, oldest first.
+	LineComments(ctx context.Context, r Repo, number int32) ([]LineComment, error)
 }
 
-func (s *shared) Account(ctx context.Context, as Credential) (user Account, err error) {
-	if err = s.call(ctx, get(as, "the signed-in user", "/user"), &user); err == nil && (user.ID == 0 || user.Login == "") {
-		err = s.notAnAPI()
+// Account implements forge.Forge.
+func (a *API) Account(ctx context.Context, as Credential) (Account, error) {
+	var user Account
+	err := a.Call(ctx, GetGlobal(as, "the signed-in user", "/user"), &user)
+	if err == nil && (user.ID == 0 || user.Login == "") {
+		err = a.NotAnAPIError()
 	}
 	return user, err
 }
 
-func (s *shared) Memberships(ctx context.Context, as Credential) ([]string, error) {
+// Memberships implements forge.Forge.
+func (a *API) Memberships(ctx context.Context, as Credential) ([]string, error) {
 	// GitHub has login and slug. Forgejo has only name, which on GitHub is for display.
 	type organisation struct{ Login, Name string }
 	type team struct {
 		Slug, Name   string
 		Organization organisation
 	}
-	organisations, err := all[organisation](ctx, s.client, get(as, "the list of your organisations", "/user/orgs"))
+	organisations, err := ListAll[organisation](ctx, a.Client, GetGlobal(as, "the list of your organisations", "/user/orgs"))
 	if err != nil {
 		return nil, err
 	}
-	teams, err := all[team](ctx, s.client, get(as, "the list of your teams", "/user/teams"))
+	teams, err := ListAll[team](ctx, a.Client, GetGlobal(as, "the list of your teams", "/user/teams"))
 	if err != nil {
 		return nil, err
 	}
 	name := func(o *organisation) string { return strings.ToLower(cmp.Or(o.Login, o.Name)) }
-	names := convert(organisations, name)
+	names := Map(organisations, name)
 	for _, t := range teams {
 		names = append(names, name(&t.Organization), name(&t.Organization)+"/"+strings.ToLower(cmp.Or(t.Slug, t.Name)))
 	}
@@ -63,53 +68,59 @@ func (s *shared) Memberships(ctx context.Context, as Credential) ([]string, erro
 	return slices.Compact(names), nil
 }
 
-func (s *shared) Repo(ctx context.Context, r Repo) (*pb.Repo, error) {
-	var found repository
-	if err := s.call(ctx, repoGet(r, "", ""), &found); err != nil {
+// Repo implements forge.Reader.
+func (a *API) Repo(ctx context.Context, r Repo) (*pb.Repo, error) {
+	var found Repository
+	if err := a.Call(ctx, Get(r, "", ""), &found); err != nil {
 		return nil, err
 	}
 	if found.FullName == "" {
-		return nil, s.notAnAPI() // Or else the repository would pass for public.
+		return nil, a.NotAnAPIError() // An empty answer must not be taken for a public repository.
 	}
 	return found.proto(), nil
 }
 
-func repos(page Page[repository]) Page[*pb.Repo] {
-	return convertPage(page, (*repository).proto)
+// RepoPage converts a page of repositories.
+func RepoPage(page Page[Repository]) Page[*pb.Repo] {
+	return MapPage(page, (*Repository).proto)
 }
 
-func (s *shared) Labels(ctx context.Context, r Repo) ([]*pb.Label, error) {
-	labels, err := all[label](ctx, s.client, repoGet(r, "the list of labels", "/labels"))
-	return convert(labels, (*label).proto), err
+// Labels implements forge.Reader.
+func (a *API) Labels(ctx context.Context, r Repo) ([]*pb.Label, error) {
+	labels, err := ListAll[Label](ctx, a.Client, Get(r, "the list of labels", "/labels"))
+	return Map(labels, (*Label).Proto), err
 }
 
-func (s *shared) Milestones(ctx context.Context, r Repo) ([]*pb.Milestone, error) {
-	milestones, err := all[milestone](ctx, s.client, repoGet(r, "the list of milestones", "/milestones").with("state", "open"))
-	return convert(milestones, func(m *milestone) *pb.Milestone {
+// Milestones implements forge.Reader.
+func (a *API) Milestones(ctx context.Context, r Repo) ([]*pb.Milestone, error) {
+	milestones, err := ListAll[milestone](ctx, a.Client, Get(r, "the list of milestones", "/milestones").WithQuery("state", "open"))
+	return Map(milestones, func(m *milestone) *pb.Milestone {
 		return &pb.Milestone{Title: m.Title, Id: cmp.Or(m.Number, m.ID)}
 	}), err
 }
 
-func (s *shared) Assignees(ctx context.Context, r Repo) ([]string, error) {
-	accounts, err := all[account](ctx, s.client, repoGet(r, "the list of assignees", "/assignees"))
-	return logins(accounts), err
+// Assignees implements forge.Reader.
+func (a *API) Assignees(ctx context.Context, r Repo) ([]string, error) {
+	accounts, err := ListAll[User](ctx, a.Client, Get(r, "the list of assignees", "/assignees"))
+	return Logins(accounts), err
 }
 
-func (s *shared) branchProtected(ctx context.Context, q request) (bool, error) {
+// BranchProtected reads the branch that q names, and reports whether it is protected.
+func (a *API) BranchProtected(ctx context.Context, q Request) (bool, error) {
 	var branch struct {
 		Protected *bool `json:"protected"`
 	}
-	if err := s.call(ctx, q, &branch); err != nil {
+	if err := a.Call(ctx, q, &branch); err != nil {
 		return false, err
 	}
 	if branch.Protected == nil {
-		return false, s.notAnAPI()
+		return false, a.NotAnAPIError()
 	}
 	return *branch.Protected, nil
 }
 
-// convert maps a list.
-func convert[From, To any](items []From, to func(*From) To) []To {
+// Map converts each item of a list.
+func Map[From, To any](items []From, to func(*From) To) []To {
 	if len(items) == 0 {
 		return nil
 	}
@@ -120,7 +131,7 @@ func convert[From, To any](items []From, to func(*From) To) []To {
 	return converted
 }
 
-// convertPage converts each item of a page.
-func convertPage[From, To any](page Page[From], to func(*From) To) Page[To] {
-	return Page[To]{Items: convert(page.Items, to), More: page.More}
+// MapPage converts each item of a page.
+func MapPage[From, To any](page Page[From], to func(*From) To) Page[To] {
+	return Page[To]{Items: Map(page.Items, to), More: page.More}
 }

@@ -12,58 +12,64 @@ import (
 	"forgegate/services/gate/internal/fault"
 )
 
-func pullRequest(r Repo, number int32, below string) request {
+// PullRequest returns a read of a pull request, or of a path below it.
+func PullRequest(r Repo, number int32, below string) Request {
 	n := fmt.Sprint(number)
-	return repoGet(r, "pull request "+n, "/pulls/"+n+below)
+	return Get(r, "pull request "+n, "/pulls/"+n+below)
 }
 
-func pullsRequest(r Repo, state string) request {
-	return repoGet(r, "the list of pull requests", "/pulls").with("state", cmp.Or(state, "open"))
+// PullsRequest returns a read of the pull requests in a state, by default the open ones.
+func PullsRequest(r Repo, state string) Request {
+	return Get(r, "the list of pull requests", "/pulls").WithQuery("state", cmp.Or(state, "open"))
 }
 
-func (s *shared) Pulls(ctx context.Context, r Repo, state string, page int) (Page[*pb.PullRequest], error) {
-	pulls, err := onePage[pull](ctx, s.client, pullsRequest(r, state), page)
-	return convertPage(pulls, func(p *pull) *pb.PullRequest { return s.pull(ctx, r, p) }), err
+// Pulls implements forge.Reader.
+func (a *API) Pulls(ctx context.Context, r Repo, state string, page int) (Page[*pb.PullRequest], error) {
+	pulls, err := ListPage[Pull](ctx, a.Client, PullsRequest(r, state), page)
+	return MapPage(pulls, func(p *Pull) *pb.PullRequest { return a.PullProto(ctx, r, p) }), err
 }
 
-func (s *shared) Pull(ctx context.Context, r Repo, number int32) (*pb.PullRequest, error) {
-	var found pull
-	if err := s.call(ctx, pullRequest(r, number, ""), &found); err != nil {
+// Pull implements forge.Reader.
+func (a *API) Pull(ctx context.Context, r Repo, number int32) (*pb.PullRequest, error) {
+	var found Pull
+	if err := a.Call(ctx, PullRequest(r, number, ""), &found); err != nil {
 		return nil, err
 	}
-	return s.pull(ctx, r, &found), nil
+	return a.PullProto(ctx, r, &found), nil
 }
 
-func (s *shared) pull(ctx context.Context, r Repo, p *pull) *pb.PullRequest {
-	mark, title := s.own.splitDraft(p.Title)
+// PullProto converts a pull request.
+func (a *API) PullProto(ctx context.Context, r Repo, p *Pull) *pb.PullRequest {
+	draftPrefix, title := a.dialect.SplitDraft(p.Title)
 	out := &pb.PullRequest{
 		Number: p.Number, Title: title, State: p.State, Author: p.User.Login, Body: p.Body, Url: p.URL,
-		Head: s.head(p), Base: p.Base.Ref, HeadCommit: p.Head.SHA, Draft: p.Draft || mark != "",
-		Labels: convert(p.Labels, (*label).name), Reviewers: logins(p.Reviewers),
-		UpdatedAt: timestamppb.New(p.Updated), CommentCount: p.Comments, Untrusted: !s.own.trusts(ctx, r, &p.text),
+		Head: a.HeadName(p), Base: p.Base.Ref, HeadCommit: p.Head.SHA, Draft: p.Draft || draftPrefix != "",
+		Labels: Map(p.Labels, (*Label).name), Reviewers: Logins(p.Reviewers),
+		UpdatedAt: timestamppb.New(p.Updated), CommentCount: p.Comments, Untrusted: !a.dialect.IsTrusted(ctx, r, &p.Text),
 	}
 	// Forgejo calls every draft unmergeable.
-	out.HasConflicts = p.State == "open" && p.Mergeable != nil && !*p.Mergeable && mark == ""
-	// Before the merge, GitHub's merge commit is only a trial.
+	out.HasConflicts = p.State == "open" && p.Mergeable != nil && !*p.Mergeable && draftPrefix == ""
+	// Before the merge, GitHub's merge commit is only a test merge.
 	if p.MergedAt != nil {
 		out.State, out.MergeCommit = "merged", p.MergeCommit
 	}
 	return out
 }
 
-// head is the branch, after its owner if it is in a fork. A deleted fork has no owner.
-func (s *shared) head(p *pull) string {
+// HeadName is the head branch, as "owner:branch" if it is in a fork. A deleted fork has no owner.
+func (a *API) HeadName(p *Pull) string {
 	if p.Head.Repo.ID == p.Base.Repo.ID {
-		return s.own.headBranch(p)
+		return a.dialect.HeadBranch(p)
 	}
-	return cmp.Or(p.Head.Repo.Owner.Login, "ghost") + ":" + s.own.headBranch(p)
+	return cmp.Or(p.Head.Repo.Owner.Login, "ghost") + ":" + a.dialect.HeadBranch(p)
 }
 
 var fileStatuses = map[string]string{"added": "added", "copied": "added", "removed": "deleted", "deleted": "deleted", "renamed": "renamed"}
 
-func (s *shared) PullFiles(ctx context.Context, r Repo, number int32, page int) (Page[*pb.ChangedFile], error) {
-	files, err := onePage[changedFile](ctx, s.client, pullRequest(r, number, "/files"), page)
-	return convertPage(files, func(f *changedFile) *pb.ChangedFile {
+// PullFiles implements forge.Reader.
+func (a *API) PullFiles(ctx context.Context, r Repo, number int32, page int) (Page[*pb.ChangedFile], error) {
+	files, err := ListPage[changedFile](ctx, a.Client, PullRequest(r, number, "/files"), page)
+	return MapPage(files, func(f *changedFile) *pb.ChangedFile {
 		out := &pb.ChangedFile{Path: f.Name, Status: cmp.Or(fileStatuses[f.Status], "modified"), Additions: f.Additions, Deletions: f.Deletions}
 		if out.Status == "renamed" {
 			out.OldPath = f.OldName
@@ -72,25 +78,27 @@ func (s *shared) PullFiles(ctx context.Context, r Repo, number int32, page int) 
 	}), err
 }
 
-// reviewStates lacks those of a review that is only asked for, or not yet submitted.
+// reviewStates leaves out the states of a review that is only requested, or not yet submitted.
 var reviewStates = map[string]string{
 	"APPROVED": "approved", "DISMISSED": "dismissed",
 	"CHANGES_REQUESTED": "changes_requested", "REQUEST_CHANGES": "changes_requested",
 	"COMMENTED": "commented", "COMMENT": "commented",
 }
 
-func (s *shared) submittedReviews(ctx context.Context, r Repo, number int32) ([]review, error) {
-	reviews, err := all[review](ctx, s.client, pullRequest(r, number, "/reviews"))
-	reviews = slices.DeleteFunc(reviews, func(v review) bool { return reviewStates[v.State] == "" })
-	slices.SortStableFunc(reviews, func(a, b review) int { return a.Submitted.Compare(b.Submitted) })
+// SubmittedReviews returns a pull request's submitted reviews, oldest first.
+func (a *API) SubmittedReviews(ctx context.Context, r Repo, number int32) ([]Review, error) {
+	reviews, err := ListAll[Review](ctx, a.Client, PullRequest(r, number, "/reviews"))
+	reviews = slices.DeleteFunc(reviews, func(v Review) bool { return reviewStates[v.State] == "" })
+	slices.SortStableFunc(reviews, func(a, b Review) int { return a.Submitted.Compare(b.Submitted) })
 	return reviews, err
 }
 
-func (s *shared) reviews(ctx context.Context, r Repo, reviews []review) []*pb.Review {
-	return convert(reviews, func(v *review) *pb.Review {
+// ReviewProtos converts reviews.
+func (a *API) ReviewProtos(ctx context.Context, r Repo, reviews []Review) []*pb.Review {
+	return Map(reviews, func(v *Review) *pb.Review {
 		v.Created = v.Submitted
-		out := &pb.Review{State: reviewStates[v.State], Commit: v.Commit, Comment: s.comment(ctx, r, &v.text)}
-		out.Comment.Id = 0 // A review's id would pass for a comment's.
+		out := &pb.Review{State: reviewStates[v.State], Commit: v.Commit, Comment: a.commentProto(ctx, r, &v.Text)}
+		out.Comment.Id = 0 // A review's id would be mistaken for a comment's.
 		if v.Dismissed {
 			out.State = "dismissed"
 		}
@@ -98,32 +106,36 @@ func (s *shared) reviews(ctx context.Context, r Repo, reviews []review) []*pb.Re
 	})
 }
 
-// A thread is the comments on one line, oldest first. Its id is that of the first.
-type thread []lineComment
+// Thread is the comments on one line, oldest first.
+type Thread []LineComment
 
-func (t thread) id() string { return fmt.Sprint(t[0].ID) }
+// ID is the id of the thread's first comment.
+func (t Thread) ID() string { return fmt.Sprint(t[0].ID) }
 
-// threadsBy groups comments that have the same key.
-func threadsBy[K comparable](comments []lineComment, key func(*lineComment) K) []thread {
-	var threads []thread
-	places := map[K]int{}
+// GroupThreads groups comments that have the same key.
+func GroupThreads[K comparable](comments []LineComment, key func(*LineComment) K) []Thread {
+	var threads []Thread
+	indexes := map[K]int{}
 	for _, c := range comments {
-		place, ok := places[key(&c)]
+		i, ok := indexes[key(&c)]
 		if !ok {
-			place, threads = len(threads), append(threads, nil)
-			places[key(&c)] = place
+			i = len(threads)
+			threads = append(threads, nil)
+			indexes[key(&c)] = i
 		}
-		threads[place] = append(threads[place], c)
+		threads[i] = append(threads[i], c)
 	}
 	return threads
 }
 
-func (s *shared) thread(ctx context.Context, r Repo, t thread, line int32) *pb.Thread {
-	return &pb.Thread{Id: t.id(), Path: t[0].Path, Line: line, Comments: convert(t, func(c *lineComment) *pb.Comment {
-		return s.comment(ctx, r, &c.text)
+// ThreadProto converts a thread on the given line.
+func (a *API) ThreadProto(ctx context.Context, r Repo, t Thread, line int32) *pb.Thread {
+	return &pb.Thread{Id: t.ID(), Path: t[0].Path, Line: line, Comments: Map(t, func(c *LineComment) *pb.Comment {
+		return a.commentProto(ctx, r, &c.Text)
 	})}
 }
 
-func noThread(r Repo, c *pb.NewComment) error {
+// NoThreadError is the error for a reply to a thread that does not exist.
+func NoThreadError(r Repo, c *pb.NewComment) error {
 	return fault.NotFound("pull request %d in %s has no thread %.40q: take the id from get_pull_request", c.GetNumber(), r, c.GetThreadId())
 }

@@ -14,7 +14,8 @@ import (
 	"forgegate/services/gate/internal/fault"
 )
 
-func (s *shared) CreateIssue(ctx context.Context, r Repo, plan *pb.NewIssue) (*pb.WriteResult, error) {
+// CreateIssue implements forge.Writer.
+func (a *API) CreateIssue(ctx context.Context, r Repo, plan *pb.NewIssue) (*pb.WriteResult, error) {
 	body := struct {
 		Title     string   `json:"title"`
 		Body      string   `json:"body"`
@@ -23,58 +24,61 @@ func (s *shared) CreateIssue(ctx context.Context, r Repo, plan *pb.NewIssue) (*p
 		Milestone int64    `json:"milestone,omitempty"`
 	}{Title: plan.GetTitle(), Body: plan.GetBody(), Assignees: plan.GetAssignees(), Milestone: plan.GetMilestone().GetId()}
 	if len(plan.GetLabels()) > 0 {
-		body.Labels = s.own.labelRefs(plan.GetLabels())
+		body.Labels = a.dialect.LabelRefs(plan.GetLabels())
 	}
-	var made issue
-	if err := s.call(ctx, repoGet(r, "a new issue", "/issues").post(&body), &made); err != nil {
+	var made Issue
+	if err := a.Call(ctx, Get(r, "a new issue", "/issues").Post(&body), &made); err != nil {
 		return nil, err
 	}
 	return made.result(plan.GetLabels(), plan.GetAssignees(), plan.GetMilestone()), nil
 }
 
 // result describes the issue after a write, with a warning for each thing asked for that it lacks.
-func (i *issue) result(labels []*pb.Label, assignees []string, milestone *pb.Milestone) *pb.WriteResult {
-	result := &pb.WriteResult{Number: i.Number, Url: i.URL, Labels: convert(i.Labels, (*label).name)}
-	dropped(result, "add the label", absent(labelNames(labels), result.Labels)...)
-	dropped(result, "assign", absent(assignees, logins(i.Assignees))...)
+func (i *Issue) result(labels []*pb.Label, assignees []string, milestone *pb.Milestone) *pb.WriteResult {
+	result := &pb.WriteResult{Number: i.Number, Url: i.URL, Labels: Map(i.Labels, (*Label).name)}
+	warnIgnored(result, "add the label", Without(LabelNames(labels), result.Labels)...)
+	warnIgnored(result, "assign", Without(assignees, Logins(i.Assignees))...)
 	if milestone != nil && milestone.GetId() != cmp.Or(i.Milestone.Number, i.Milestone.ID) {
-		dropped(result, "set the milestone to", milestone.GetTitle())
+		warnIgnored(result, "set the milestone to", milestone.GetTitle())
 	}
 	return result
 }
 
-// dropped warns of what the forge ignored without a word, as both do for an account without write access.
-func dropped(result *pb.WriteResult, verb string, names ...string) {
+// warnIgnored warns of what the forge silently ignored, as both forges do for an account without write access.
+func warnIgnored(result *pb.WriteResult, verb string, names ...string) {
 	for _, name := range names {
-		warn(result, "the forge did not %s %q: check that the token's account has write access", verb, name)
+		Warn(result, "the forge did not %s %q: check that the token's account has write access", verb, name)
 	}
 }
 
-func warn(result *pb.WriteResult, format string, args ...any) {
+// Warn adds a warning to the result.
+func Warn(result *pb.WriteResult, format string, args ...any) {
 	result.Warnings = append(result.Warnings, fmt.Sprintf(format, args...))
 }
 
-// warnFailed reports the failure of a later part of a write whose first part has landed.
-func warnFailed(result *pb.WriteResult, part string, err error) {
+// WarnFailed turns err, if any, into a warning. It is for a later request of a write whose first request has landed.
+func WarnFailed(result *pb.WriteResult, part string, err error) {
 	switch {
 	case errors.Is(err, fault.ErrAnswerLost):
-		warn(result, "%s may or may not have worked: %v", part, err)
+		Warn(result, "%s may or may not have worked: %v", part, err)
 	case err != nil:
-		warn(result, "%s failed: %v", part, err)
+		Warn(result, "%s failed: %v", part, err)
 	}
 }
 
-func (s *shared) addComment(ctx context.Context, r Repo, plan *pb.NewComment) (*pb.WriteResult, error) {
-	var made text
-	if err := s.call(ctx, issueRequest(r, plan.GetNumber(), "/comments").post(object{"body": plan.GetBody()}), &made); err != nil {
+// PostComment adds a plain comment to an issue or a pull request.
+func (a *API) PostComment(ctx context.Context, r Repo, plan *pb.NewComment) (*pb.WriteResult, error) {
+	var made Text
+	if err := a.Call(ctx, IssueRequest(r, plan.GetNumber(), "/comments").Post(object{"body": plan.GetBody()}), &made); err != nil {
 		return nil, err
 	}
 	return &pb.WriteResult{Number: plan.GetNumber(), Url: made.URL, CommentId: made.ID}, nil
 }
 
-func (s *shared) EditComment(ctx context.Context, r Repo, edit *pb.CommentEdit) (*pb.WriteResult, error) {
+// EditComment implements forge.Writer.
+func (a *API) EditComment(ctx context.Context, r Repo, edit *pb.CommentEdit) (*pb.WriteResult, error) {
 	var edited comment
-	if err := s.call(ctx, commentRequest(r, edit.GetCommentId()).as(http.MethodPatch, object{"body": edit.GetBody()}), &edited); err != nil {
+	if err := a.Call(ctx, commentRequest(r, edit.GetCommentId()).Write(http.MethodPatch, object{"body": edit.GetBody()}), &edited); err != nil {
 		return nil, err
 	}
 	if edited.ID == 0 {
@@ -83,32 +87,33 @@ func (s *shared) EditComment(ctx context.Context, r Repo, edit *pb.CommentEdit) 
 	return &pb.WriteResult{Number: edited.numberIn(r), Url: edited.URL, CommentId: edited.ID}, nil
 }
 
-// createPull sends what both forges need, and the fields in body.
-func (s *shared) createPull(ctx context.Context, r Repo, plan *pb.NewPullRequest, body object) (*pull, error) {
+// PostPull creates a pull request, with the fields that both forges need and those in body.
+func (a *API) PostPull(ctx context.Context, r Repo, plan *pb.NewPullRequest, body object) (*Pull, error) {
 	body["head"], body["base"], body["body"] = plan.GetHead(), plan.GetBase(), plan.GetBody()
-	var made pull
-	err := s.call(ctx, repoGet(r, "a pull request from "+plan.GetHead()+" to "+plan.GetBase(), "/pulls").post(body), &made)
-	if answered(err, http.StatusConflict, "already exists") || answered(err, http.StatusUnprocessableEntity, "already exists") {
+	var made Pull
+	err := a.Call(ctx, Get(r, "a pull request from "+plan.GetHead()+" to "+plan.GetBase(), "/pulls").Post(body), &made)
+	if HasStatus(err, http.StatusConflict, "already exists") || HasStatus(err, http.StatusUnprocessableEntity, "already exists") {
 		return nil, fault.New(codes.AlreadyExists, "a pull request from %s to %s is already open in %s", plan.GetHead(), plan.GetBase(), r)
 	}
 	return &made, err
 }
 
-// finishPull asks for the reviews of a new pull request.
-func (s *shared) finishPull(ctx context.Context, r Repo, plan *pb.NewPullRequest, made *pull) *pb.WriteResult {
+// FinishPull requests the reviews of a new pull request, and returns the write's result.
+func (a *API) FinishPull(ctx context.Context, r Repo, plan *pb.NewPullRequest, made *Pull) *pb.WriteResult {
 	result := made.result(plan.GetLabels(), nil, nil)
 	if len(plan.GetReviewers()) > 0 {
-		warnFailed(result, "asking for reviews", s.call(ctx, reviewersRequest(r, made.Number, plan.GetReviewers()), nil))
+		WarnFailed(result, "asking for reviews", a.Call(ctx, reviewersRequest(r, made.Number, plan.GetReviewers()), nil))
 	}
 	return result
 }
 
-func reviewersRequest(r Repo, number int32, logins []string) request {
-	return pullRequest(r, number, "/requested_reviewers").post(object{"reviewers": logins})
+func reviewersRequest(r Repo, number int32, logins []string) Request {
+	return PullRequest(r, number, "/requested_reviewers").Post(object{"reviewers": logins})
 }
 
-// review submits one. The forges name an approval, and the line of a comment, differently.
-func (s *shared) review(ctx context.Context, r Repo, plan *pb.NewReview, approve string, comments []object) (*pb.WriteResult, error) {
+// PostReview submits a review. The forges differ in the event for an approval, which is
+// passed as approve, and in the fields of a line comment.
+func (a *API) PostReview(ctx context.Context, r Repo, plan *pb.NewReview, approve string, comments []object) (*pb.WriteResult, error) {
 	body := object{"event": strings.ToUpper(cmp.Or(plan.GetEvent(), "comment")), "body": plan.GetBody()}
 	if plan.GetEvent() == "approve" {
 		body["event"] = approve
@@ -119,43 +124,46 @@ func (s *shared) review(ctx context.Context, r Repo, plan *pb.NewReview, approve
 	if len(comments) > 0 {
 		body["comments"] = comments
 	}
-	var made review
-	if err := s.call(ctx, pullRequest(r, plan.GetNumber(), "/reviews").post(body), &made); err != nil {
+	var made Review
+	if err := a.Call(ctx, PullRequest(r, plan.GetNumber(), "/reviews").Post(body), &made); err != nil {
 		return nil, err
 	}
 	return &pb.WriteResult{Number: plan.GetNumber(), Url: made.URL}, nil
 }
 
-// pullToMerge checks that a pull request is still as it was judged. The forges pin only its head.
-func (s *shared) pullToMerge(ctx context.Context, r Repo, plan *pb.Merge) (*pull, error) {
-	var p pull
-	q := pullRequest(r, plan.GetNumber(), "")
-	switch err := s.call(ctx, q, &p); {
+// PullToMerge reads the pull request, and checks that it is still as the policy saw it. The forges'
+// merge call can pin only the head, not the base.
+func (a *API) PullToMerge(ctx context.Context, r Repo, plan *pb.Merge) (*Pull, error) {
+	var p Pull
+	q := PullRequest(r, plan.GetNumber(), "")
+	switch err := a.Call(ctx, q, &p); {
 	case err != nil:
 		return nil, err
 	case p.State != "open":
-		return nil, fault.Conflict("%s is no longer open", q.subject())
+		return nil, fault.Conflict("%s is no longer open", q.Subject())
 	case plan.GetHeadCommit() == "" || p.Head.SHA != plan.GetHeadCommit():
-		return nil, fault.Conflict("the head of %s is now %s: read it again before you merge", q.subject(), p.Head.SHA)
+		return nil, fault.Conflict("the head of %s is now %s: read it again before you merge", q.Subject(), p.Head.SHA)
 	case p.Base.Ref != plan.GetBase():
-		return nil, fault.Conflict("the base of %s is now %s: read it again before you merge", q.subject(), p.Base.Ref)
+		return nil, fault.Conflict("the base of %s is now %s: read it again before you merge", q.Subject(), p.Base.Ref)
 	}
 	return &p, nil
 }
 
-func mergeMethod(plan *pb.Merge) string { return cmp.Or(plan.GetMethod(), "merge") }
+// MergeMethod returns the plan's method, by default "merge".
+func MergeMethod(plan *pb.Merge) string { return cmp.Or(plan.GetMethod(), "merge") }
 
-// createRelease takes the commit at which the tag is, if it exists: the forges then ignore the one named.
-func (s *shared) createRelease(ctx context.Context, r Repo, plan *pb.NewRelease, tagged string) (*pb.WriteResult, error) {
+// PostRelease creates a release. tagged is the commit of the tag, if the tag exists already.
+// It must match the plan, because the forges would then ignore the plan's commit.
+func (a *API) PostRelease(ctx context.Context, r Repo, plan *pb.NewRelease, tagged string) (*pb.WriteResult, error) {
 	if tagged != "" && tagged != plan.GetCommit() {
 		return nil, fault.Conflict("tag %s in %s is already at %s: name that commit, or another tag", plan.GetTag(), r, tagged)
 	}
-	var made text
-	err := s.call(ctx, repoGet(r, "release "+plan.GetTag(), "/releases").post(object{
+	var made Text
+	err := a.Call(ctx, Get(r, "release "+plan.GetTag(), "/releases").Post(object{
 		"tag_name": plan.GetTag(), "target_commitish": plan.GetCommit(),
 		"name": cmp.Or(plan.GetTitle(), plan.GetTag()), "body": plan.GetNotes(), "draft": plan.GetDraft(),
 	}), &made)
-	if answered(err, http.StatusConflict, "") || answered(err, http.StatusUnprocessableEntity, "already_exists") {
+	if HasStatus(err, http.StatusConflict, "") || HasStatus(err, http.StatusUnprocessableEntity, "already_exists") {
 		return nil, fault.New(codes.AlreadyExists, "%s already has a release for tag %s: use another tag", r, plan.GetTag())
 	}
 	if err != nil {
@@ -164,12 +172,13 @@ func (s *shared) createRelease(ctx context.Context, r Repo, plan *pb.NewRelease,
 	return &pb.WriteResult{Url: made.URL, Commit: plan.GetCommit()}, nil
 }
 
-func (s *shared) SetStatus(ctx context.Context, r Repo, plan *pb.NewStatus) (*pb.WriteResult, error) {
-	commit := segment(plan.GetCommit())
+// SetStatus implements forge.Writer.
+func (a *API) SetStatus(ctx context.Context, r Repo, plan *pb.NewStatus) (*pb.WriteResult, error) {
+	commit := Escape(plan.GetCommit())
 	// GitHub refuses a description of more than 140 characters.
 	body := object{"context": "forgegate", "state": plan.GetState(), "description": fmt.Sprintf("%.140s", plan.GetDescription())}
-	if err := s.call(ctx, repoGet(r, "commit "+commit, "/statuses/"+commit).post(body), nil); err != nil {
+	if err := a.Call(ctx, Get(r, "commit "+commit, "/statuses/"+commit).Post(body), nil); err != nil {
 		return nil, err
 	}
-	return &pb.WriteResult{Url: s.page(r, "/commit/"+commit), Commit: plan.GetCommit()}, nil
+	return &pb.WriteResult{Url: a.RepoURL(r, "/commit/"+commit), Commit: plan.GetCommit()}, nil
 }

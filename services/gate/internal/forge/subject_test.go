@@ -25,7 +25,7 @@ const suiteMilestone = "forgegate"
 // subject is a back end and a repository that a test may write to.
 type subject struct {
 	Forge
-	api    *shared
+	api    *API
 	repo   Repo
 	github bool
 	// clone is a work tree of the repository, made on first use.
@@ -40,9 +40,9 @@ func newSubject(t testing.TB, cfg Config, name string) *subject {
 	s.repo.Owner, s.repo.Name, _ = strings.Cut(name, "/")
 	switch f := f.(type) {
 	case *github:
-		s.api, s.github = f.shared, true
+		s.api, s.github = f.API, true
 	case *forgejo:
-		s.api = f.shared
+		s.api = f.API
 	}
 	t.Cleanup(s.api.transport.CloseIdleConnections)
 	return s
@@ -77,12 +77,12 @@ func unique(prefix string) string { return prefix + strings.ToLower(rand.Text()[
 
 func (s *subject) label(t *testing.T, name string) *pb.Label {
 	labels := must(s.Labels(t.Context(), s.repo))(t)
-	if i := slices.Index(labelNames(labels), name); i >= 0 {
+	if i := slices.Index(LabelNames(labels), name); i >= 0 {
 		return labels[i]
 	}
-	var made label
-	require.NoError(t, s.api.call(t.Context(), repoGet(s.repo, "a label", "/labels").post(object{"name": name, "color": "cccccc"}), &made))
-	return made.proto()
+	var made Label
+	require.NoError(t, s.api.Call(t.Context(), Get(s.repo, "a label", "/labels").Post(object{"name": name, "color": "cccccc"}), &made))
+	return made.Proto()
 }
 
 func (s *subject) milestone(t *testing.T) *pb.Milestone {
@@ -95,7 +95,7 @@ func (s *subject) milestone(t *testing.T) *pb.Milestone {
 		return nil
 	}
 	if find() == nil {
-		require.NoError(t, s.api.call(t.Context(), repoGet(s.repo, "a milestone", "/milestones").post(object{"title": suiteMilestone}), nil))
+		require.NoError(t, s.api.Call(t.Context(), Get(s.repo, "a milestone", "/milestones").Post(object{"title": suiteMilestone}), nil))
 	}
 	return find()
 }

@@ -9,19 +9,20 @@ import (
 // These are the forges' JSON objects, with only the fields that the gate reads.
 // A field that one forge lacks stays empty there.
 
-type account struct {
+// User is an account, as other objects refer to it.
+type User struct {
 	Login string `json:"login"`
 }
 
-// logins returns the login of each user.
-func logins(users []account) []string {
-	return convert(users, func(u *account) string { return u.Login })
+// Logins returns the login of each user.
+func Logins(users []User) []string {
+	return Map(users, func(u *User) string { return u.Login })
 }
 
-// text is anything that somebody wrote.
-type text struct {
+// Text has the fields of anything that a user wrote: an issue, a comment, a review or a release.
+type Text struct {
 	ID      int64     `json:"id"`
-	User    account   `json:"user"`
+	User    User      `json:"user"`
 	Body    string    `json:"body"`
 	URL     string    `json:"html_url"`
 	Created time.Time `json:"created_at"`
@@ -31,7 +32,8 @@ type text struct {
 	OriginalAuthor string `json:"original_author"`
 }
 
-type repository struct {
+// Repository is a repository.
+type Repository struct {
 	FullName      string `json:"full_name"`
 	Description   string `json:"description"`
 	DefaultBranch string `json:"default_branch"`
@@ -49,7 +51,7 @@ type repository struct {
 	} `json:"permissions"`
 }
 
-func (r *repository) proto() *pb.Repo {
+func (r *Repository) proto() *pb.Repo {
 	return &pb.Repo{
 		Name: r.FullName, Description: r.Description, DefaultBranch: r.DefaultBranch, Archived: r.Archived,
 		ReadOnly: r.Permissions != nil && !r.Permissions.Push,
@@ -58,16 +60,18 @@ func (r *repository) proto() *pb.Repo {
 	}
 }
 
-type label struct {
+// Label is a label of a repository or an organisation.
+type Label struct {
 	ID          int64  `json:"id"`
 	Name        string `json:"name"`
 	Description string `json:"description"`
 	Exclusive   bool   `json:"exclusive"`
 }
 
-func (l *label) name() string { return l.Name }
+func (l *Label) name() string { return l.Name }
 
-func (l *label) proto() *pb.Label {
+// Proto converts the label.
+func (l *Label) Proto() *pb.Label {
 	return &pb.Label{Id: l.ID, Name: l.Name, Description: l.Description, Exclusive: l.Exclusive}
 }
 
@@ -77,14 +81,15 @@ type milestone struct {
 	Title  string `json:"title"`
 }
 
-type issue struct {
-	text
+// Issue is an issue, or a pull request as the issues API shows it.
+type Issue struct {
+	Text
 	Number      int32     `json:"number"`
 	Title       string    `json:"title"`
 	State       string    `json:"state"`
 	StateReason string    `json:"state_reason"`
-	Labels      []label   `json:"labels"`
-	Assignees   []account `json:"assignees"`
+	Labels      []Label   `json:"labels"`
+	Assignees   []User    `json:"assignees"`
 	Milestone   milestone `json:"milestone"`
 	Comments    int32     `json:"comments"`
 	Updated     time.Time `json:"updated_at"`
@@ -92,14 +97,15 @@ type issue struct {
 }
 
 type comment struct {
-	text
+	Text
 	IssueURL string `json:"issue_url"`
 	// PullURL takes the place of IssueURL on Forgejo's pull requests.
 	PullURL string `json:"pull_request_url"`
 }
 
-type pull struct {
-	issue
+// Pull is a pull request.
+type Pull struct {
+	Issue
 	NodeID         string     `json:"node_id"`
 	Head           pullSide   `json:"head"`
 	Base           pullSide   `json:"base"`
@@ -109,7 +115,7 @@ type pull struct {
 	Mergeable      *bool      `json:"mergeable"`
 	MergeableState string     `json:"mergeable_state"`
 	AutoMerge      *struct{}  `json:"auto_merge"`
-	Reviewers      []account  `json:"requested_reviewers"`
+	Reviewers      []User     `json:"requested_reviewers"`
 }
 
 type pullSide struct {
@@ -117,8 +123,8 @@ type pullSide struct {
 	Label string `json:"label"`
 	SHA   string `json:"sha"`
 	Repo  struct {
-		ID    int64   `json:"id"`
-		Owner account `json:"owner"`
+		ID    int64 `json:"id"`
+		Owner User  `json:"owner"`
 	} `json:"repo"`
 }
 
@@ -130,8 +136,9 @@ type changedFile struct {
 	Deletions int32  `json:"deletions"`
 }
 
-type review struct {
-	text
+// Review is a review of a pull request.
+type Review struct {
+	Text
 	State     string    `json:"state"`
 	Commit    string    `json:"commit_id"`
 	Submitted time.Time `json:"submitted_at"`
@@ -140,18 +147,18 @@ type review struct {
 	CommentCount int  `json:"comments_count"`
 }
 
-// lineComment is a comment on a line of a pull request's diff.
-type lineComment struct {
-	text
+// LineComment is a comment on a line of a pull request's diff.
+type LineComment struct {
+	Text
 	Path string `json:"path"`
 	// GitHub's. Line is empty once that line has changed.
 	Line         int32 `json:"line"`
 	OriginalLine int32 `json:"original_line"`
 	InReplyTo    int64 `json:"in_reply_to_id"`
 	// Forgejo's. There the positions are the line in the new file or, failing that, in the old one.
-	Position    int32    `json:"position"`
-	OldPosition int32    `json:"original_position"`
-	Resolver    *account `json:"resolver"`
+	Position    int32 `json:"position"`
+	OldPosition int32 `json:"original_position"`
+	Resolver    *User `json:"resolver"`
 }
 
 type commitStatus struct {
