@@ -16,7 +16,6 @@ import (
 	"google.golang.org/grpc/health"
 
 	pb "forgegate/proto/forgegate/v1"
-	"forgegate/services/gate/internal/forge"
 	"forgegate/services/gate/internal/gitcache"
 	"forgegate/services/gate/internal/identity"
 	"forgegate/services/gate/internal/names"
@@ -107,7 +106,7 @@ func openForges(configs []Forge) (forges []*pipeline.Forge, err error) {
 				return nil, fmt.Errorf("two forges are named %q: give each its own name", cfg.Name)
 			}
 		}
-		backEnd, err := forge.Open(cfg.ForgeConfig)
+		backEnd, err := openBackEnd(cfg.ForgeConfig)
 		if err != nil {
 			return nil, err
 		}

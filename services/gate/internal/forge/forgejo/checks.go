@@ -1,0 +1,64 @@
+package forgejo
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/forge"
+	"forgegate/services/gate/internal/forge/rest"
+	"forgegate/services/gate/internal/forge/transport"
+)
+
+func (f *backEnd) Checks(ctx context.Context, r forge.Repo, commit, detail string) ([]*pb.Check, error) {
+	checks, err := f.Statuses(ctx, r, commit)
+	if i := rest.IndexOfCheck(checks, detail); i >= 0 {
+		if job := f.findJob(ctx, r, commit, checks[i].GetUrl()); job != 0 {
+			f.AddLog(ctx, r, job, checks[i])
+		} else {
+			rest.NoteNoLog(checks[i], "this forge's API gives neither log nor annotations for the check")
+		}
+	}
+	return checks, err
+}
+
+// jobList is an array on Forgejo, and an object around one on Gitea.
+type jobList struct{ Jobs []rest.Text }
+
+func (j jobList) List() []rest.Text { return j.Jobs }
+
+func (j *jobList) UnmarshalJSON(data []byte) error {
+	if bytes.HasPrefix(data, []byte("[")) {
+		return json.Unmarshal(data, &j.Jobs)
+	}
+	type wrapped jobList
+	return json.Unmarshal(data, (*wrapped)(j))
+}
+
+// findJob finds the job behind a status's link. It returns 0 for outside CI, and on versions that list no jobs.
+func (f *backEnd) findJob(ctx context.Context, r forge.Repo, commit, link string) int64 {
+	_, place, isJob := strings.Cut(link, "/actions/runs/")
+	var list struct {
+		Runs []struct{ ID int64 } `json:"workflow_runs"`
+	}
+	q := transport.Get(r, "the list of runs", "/actions/runs").WithQuery("head_sha", commit, "page", "1", "limit", fmt.Sprint(transport.PageSize))
+	if !isJob || f.Call(ctx, q, &list) != nil {
+		return 0
+	}
+	for _, run := range list.Runs {
+		jobs, err := transport.ListUntil[jobList](ctx, f.Client, transport.Get(r, "the list of jobs", "/actions/runs/"+fmt.Sprint(run.ID)+"/jobs"), nil)
+		if err != nil {
+			return 0
+		}
+		for _, job := range jobs {
+			// The job's link may go on to name an attempt.
+			if strings.Contains(job.URL+"/", "/actions/runs/"+place+"/") {
+				return job.ID
+			}
+		}
+	}
+	return 0
+}
