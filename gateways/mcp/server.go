@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/mark3labs/mcp-go/mcp"
@@ -13,7 +12,6 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/reflect/protoregistry"
 
 	"forgegate/gateways/apijson"
 	"forgegate/gateways/relay"
@@ -60,8 +58,8 @@ func newServer(version string) *server.MCPServer {
 
 // toolHandler returns the handler that turns a tool call into an RPC.
 func toolHandler(method protoreflect.MethodDescriptor) server.ToolHandlerFunc {
-	fullMethod := fmt.Sprintf("/%s/%s", method.Parent().FullName(), method.Name())
-	requestType, answerType := messageType(method.Input()), messageType(method.Output())
+	fullMethod := pb.FullMethod(method)
+	requestType, answerType := pb.TypeOf(method.Input()), pb.TypeOf(method.Output())
 	action, reads := pb.Action(method), pb.OperationOf(method).GetEffect() == pb.Effect_EFFECT_READS
 	return func(ctx context.Context, _ mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		x, request, answer := exchangeOf(ctx), requestType.New().Interface(), answerType.New().Interface()
@@ -77,9 +75,4 @@ func toolHandler(method protoreflect.MethodDescriptor) server.ToolHandlerFunc {
 		x.answer = answer
 		return &x.result, nil
 	}
-}
-
-func messageType(message protoreflect.MessageDescriptor) protoreflect.MessageType {
-	found, _ := protoregistry.GlobalTypes.FindMessageByName(message.FullName()) // Generated code registers them all.
-	return found
 }

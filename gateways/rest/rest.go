@@ -14,7 +14,6 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/reflect/protoregistry"
 
 	"forgegate/gateways/apijson"
 	"forgegate/gateways/relay"
@@ -52,8 +51,8 @@ func withSecurityHeaders(next runtime.HandlerFunc) runtime.HandlerFunc {
 
 // serveRPC returns the handler that turns an HTTP request into a call of rpc.
 func serveRPC(conn grpc.ClientConnInterface, rpc protoreflect.MethodDescriptor) runtime.HandlerFunc {
-	fullMethod := fmt.Sprintf("/%s/%s", rpc.Parent().FullName(), rpc.Name())
-	requestType, answerType := messageType(rpc.Input()), messageType(rpc.Output())
+	fullMethod := pb.FullMethod(rpc)
+	requestType, answerType := pb.TypeOf(rpc.Input()), pb.TypeOf(rpc.Output())
 	call := func(r *http.Request, pathParams map[string]string) (proto.Message, error) {
 		token := relay.Bearer(r)
 		if token == "" {
@@ -104,9 +103,4 @@ func bind(request proto.Message, body []byte, rawQuery string, pathParams map[st
 		}
 	}
 	return nil
-}
-
-func messageType(message protoreflect.MessageDescriptor) protoreflect.MessageType {
-	found, _ := protoregistry.GlobalTypes.FindMessageByName(message.FullName()) // Generated code registers them all.
-	return found
 }

@@ -1,15 +1,12 @@
 package rest
 
 import (
-	"cmp"
 	"net/http"
-	"slices"
 	"strings"
 
 	"google.golang.org/genproto/googleapis/api/annotations"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/reflect/protoregistry"
 
 	pb "forgegate/proto/forgegate/v1"
 )
@@ -32,18 +29,13 @@ var patternToPath = strings.NewReplacer("{repo=*/*}", "{owner}/{name}", "=**}", 
 // Routes returns every route that the proto declares, by service and then in the proto's order.
 func Routes() []Route {
 	var routes []Route
-	protoregistry.GlobalFiles.RangeFilesByPackage(pb.File_forgegate_v1_gate_proto.Package(), func(file protoreflect.FileDescriptor) bool {
-		for i := range file.Services().Len() {
-			methods := file.Services().Get(i).Methods()
-			for j := range methods.Len() {
-				if route, ok := routeOf(methods.Get(j)); ok {
-					routes = append(routes, route)
-				}
+	for _, service := range pb.Services() {
+		for _, rpc := range pb.Methods(service) {
+			if route, ok := routeOf(rpc); ok {
+				routes = append(routes, route)
 			}
 		}
-		return true
-	})
-	slices.SortStableFunc(routes, func(a, b Route) int { return cmp.Compare(a.RPC.Parent().Name(), b.RPC.Parent().Name()) })
+	}
 	return routes
 }
 

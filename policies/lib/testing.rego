@@ -11,6 +11,7 @@ request(fields) := forgegate.complete_input(object.union(_usual, fields))
 _usual := {
 	"action": "commit_files",
 	"write": true,
+	"mode": "live",
 	"via": "mcp",
 	"caller": {"id": "test", "kind": "agent", "name": "claude", "agent": "claude"},
 	"repo": {"owner": "acme", "name": "app", "full_name": "acme/app", "visibility": "private", "default_branch": "main"},

@@ -8,6 +8,7 @@ import data.settings
 hold contains {
 	"message": sprintf("%q is a command to another bot", [command]),
 	"fix": "Wait for a person, or say it in plain words.",
+	"key": command,
 } if {
 	input.body != ""
 	some command in _commands

@@ -8,6 +8,7 @@ import data.settings
 deny contains {
 	"message": sprintf("branch %s is not among the allowed ones", [input.branch.name]),
 	"fix": sprintf("Use a branch that matches %s.", [lib.listed(settings.branches.allow)]),
+	"branch": input.branch.name,
 } if {
 	settings.branches.allow != ["**"]
 	input.branch.change != ""

@@ -7,6 +7,9 @@ import data.settings
 hold contains {
 	"message": sprintf("branch %s was not made by this caller", [input.branch.name]),
 	"fix": "Wait for a person, or commit to a new branch of your own.",
+	"key": "not own",
+	"branch": input.branch.name,
+	"clearance": "branch",
 } if {
 	settings.branches.hold_others
 	input.branch.change in {"update", "rewrite"}
@@ -17,6 +20,9 @@ hold contains {
 hold contains {
 	"message": sprintf("the pull request of branch %s will merge by itself", [input.branch.name]),
 	"fix": "Wait for a person, or commit to a new branch of your own.",
+	"key": "auto-merge",
+	"branch": input.branch.name,
+	"clearance": "branch",
 } if {
 	settings.branches.hold_auto_merge
 	input.branch.auto_merge

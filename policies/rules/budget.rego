@@ -5,12 +5,12 @@ package forgegate.rules.budget
 import data.settings
 
 describe contains sprintf("Make at most %d writes an hour.", [settings.budgets.writes_per_hour]) if {
-	input.via != "check"
+	input.mode != "check"
 	settings.budgets.writes_per_hour >= 0
 }
 
 describe contains sprintf("Make at most %d calls of %s an hour.", [limit, action]) if {
-	input.via != "check"
+	input.mode != "check"
 	some action, limit in settings.budgets.per_operation
 	limit >= 0
 }

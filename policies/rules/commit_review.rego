@@ -7,7 +7,7 @@ import data.settings
 hold contains {"message": "a person reviews every commit here"} if {
 	settings.commits.hold
 	input.action == "commit_files"
-	input.via != "check"
+	input.mode != "check"
 }
 
 describe contains "A person must approve every commit and push." if settings.commits.hold

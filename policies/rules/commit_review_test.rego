@@ -12,7 +12,7 @@ test_holds_a_commit if {
 }
 
 test_passes_work_made_outside if {
-	request := testing.request({"via": "check"})
+	request := testing.request({"mode": "check"})
 	found := commit_review.hold with input as request
 		with data.settings.commits.hold as true
 

@@ -7,6 +7,7 @@ import data.settings
 deny contains {
 	"message": sprintf("%s looks cut off: %d lines would become %d", [file.path, old_lines, file.lines]),
 	"fix": _fix,
+	"paths": [file.path],
 } if {
 	some file in input.files
 
@@ -18,7 +19,11 @@ deny contains {
 	file.lines * 100 < old_lines * settings.files.cut_off.keep_percent
 }
 
-deny contains {"message": sprintf("%s has a placeholder in place of unchanged text", [file.path]), "fix": _fix} if {
+deny contains {
+	"message": sprintf("%s has a placeholder in place of unchanged text", [file.path]),
+	"fix": _fix,
+	"paths": [file.path],
+} if {
 	some file in input.files
 	"rest_unchanged" in file.matches
 	file.whole
@@ -37,5 +42,5 @@ _deleted[file.path] := file.old_lines if {
 _fix := "`content` replaces the whole file. Send `edits` to change or remove a part of it."
 
 describe contains "Send a file whole or as `edits`, never shortened or with a placeholder for the unchanged rest." if {
-	input.via != "check"
+	input.mode != "check"
 }

@@ -8,13 +8,18 @@ import data.settings
 deny contains {
 	"message": sprintf("%s is closed to agents", [file.path]),
 	"fix": "Leave it as it is, and tell a person what should change in it.",
+	"paths": [file.path],
 } if {
 	settings.files.deny != []
 	some file in input.files
 	forgegate.match(settings.files.deny, file.path)
 }
 
-deny contains {"message": sprintf("%s is outside the allowed paths", [file.path]), "fix": _only} if {
+deny contains {
+	"message": sprintf("%s is outside the allowed paths", [file.path]),
+	"fix": _only,
+	"paths": [file.path],
+} if {
 	settings.files.allow != ["**"]
 	some file in input.files
 	not forgegate.match(settings.files.allow, file.path)

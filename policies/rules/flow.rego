@@ -11,9 +11,12 @@ hold contains {
 		input.repo.full_name,
 	]),
 	"fix": "Wait for a person to confirm that nothing private is in this write.",
+	"key": read.repo,
+	"private_repos": [read.repo],
+	"clearance": "flow",
 } if {
 	input.write
-	input.via != "check"
+	input.mode != "check"
 	input.repo.visibility != "private"
 	input.history.private_reads != []
 	some read in lib.private_reads
@@ -25,6 +28,6 @@ describe contains sprintf(
 	"For %d hours after you read a private repository, a person must approve your writes to a public one.",
 	[settings.flow.hours],
 ) if {
-	input.via != "check"
+	input.mode != "check"
 	settings.flow.hours > 0
 }

@@ -57,7 +57,7 @@ test_passes_work_made_outside if {
 	request := testing.request({
 		"repo": {"visibility": "unknown"},
 		"history": {"private_reads": [{"repo": "acme/hr", "at": "2026-06-01T04:00:01Z"}]},
-		"via": "check",
+		"mode": "check",
 	})
 	found := flow.hold with input as request
 

@@ -24,7 +24,7 @@ deny contains {
 
 # A pull request that is open already may have got the label from its reviewer.
 _checks_pull_request if {
-	input.via == "check"
+	input.mode == "check"
 	input.action != "create_issue"
 }
 

@@ -8,6 +8,7 @@ import data.settings
 hold contains {
 	"message": sprintf("changes to %s are reviewed by a person", [file.path]),
 	"fix": "Wait for a person, or leave this file out.",
+	"paths": [file.path],
 } if {
 	some file in input.files
 	forgegate.match(settings.files.hold, file.path)

@@ -28,7 +28,7 @@ _violation := {
 	"message": sprintf("this caller has not read issue %d", [input.target.number]),
 	"fix": sprintf("Call get_issue with issue_number %d, then try again.", [input.target.number]),
 } if {
-	input.via != "check"
+	input.mode != "check"
 	not input.target.read
 }
 

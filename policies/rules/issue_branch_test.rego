@@ -53,7 +53,7 @@ test_allows_a_read_issue if {
 
 test_needs_no_read_outside_the_gate if {
 	request := testing.request({
-		"via": "check",
+		"mode": "check",
 		"branch": {"name": "issue-042"},
 		"target": {"number": 42, "kind": "issue"},
 	})

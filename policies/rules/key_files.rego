@@ -8,6 +8,7 @@ import data.settings
 deny contains {
 	"message": sprintf("%s is a key or environment file", [file.path]),
 	"fix": "Leave it out. Put placeholders in a file such as .env.example instead.",
+	"paths": [file.path],
 } if {
 	some file in input.files
 	forgegate.match(settings.files.keys, file.path)

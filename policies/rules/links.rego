@@ -7,6 +7,8 @@ import data.settings
 hold contains {
 	"message": sprintf("%s is or was a %s", [file.path, kind]),
 	"fix": "Wait for a person, or leave this path out.",
+	"key": kind,
+	"paths": [file.path],
 } if {
 	some kind in settings.files.hold_kinds
 	kind in _kinds

@@ -5,7 +5,11 @@ package forgegate.rules.new_files
 import data.forgegate.lib
 import data.settings
 
-deny contains {"message": sprintf("%s is a new file outside the places for them", [file.path]), "fix": _only} if {
+deny contains {
+	"message": sprintf("%s is a new file outside the places for them", [file.path]),
+	"fix": _only,
+	"paths": [file.path],
+} if {
 	settings.files.allow_new != ["**"]
 	some file in input.files
 	file.status == "added"

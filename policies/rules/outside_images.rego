@@ -9,8 +9,10 @@ import data.settings
 hold contains {
 	"message": sprintf("the text embeds an image from %s, and this caller has read %s", [host, concat(", ", read)]),
 	"fix": "Wait for a person, or leave the image out.",
+	"key": host,
+	"private_repos": read,
 } if {
-	input.via != "check"
+	input.mode != "check"
 	some host in input.image_hosts
 	not forgegate.match(settings.flow.image_hosts, host)
 	read := {private.repo | some private in lib.private_reads}
@@ -21,6 +23,6 @@ describe contains sprintf(
 	"For %d hours after you read a private repository, a person must approve texts that embed an outside image.",
 	[settings.flow.hours],
 ) if {
-	input.via != "check"
+	input.mode != "check"
 	settings.flow.hours > 0
 }

@@ -8,6 +8,7 @@ import data.settings
 deny contains {
 	"message": sprintf("branch %s %s", [input.branch.name, _reason]),
 	"fix": "Commit to a new branch of your own and open a pull request.",
+	"branch": input.branch.name,
 } if {
 	input.branch.change != ""
 }

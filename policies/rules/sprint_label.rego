@@ -66,7 +66,7 @@ _current(name) if lower(name) == lower(label)
 
 # A pull request that is checked again in a later sprint keeps the label that it has.
 _opened_earlier if {
-	input.via == "check"
+	input.mode == "check"
 	input.action == "create_pull_request"
 	count(_asked) > 0
 }

@@ -39,7 +39,7 @@ test_warns_after_the_last if {
 test_leaves_an_older_pull_request if {
 	request := testing.request({
 		"action": "create_pull_request",
-		"via": "check",
+		"mode": "check",
 		"labels": ["sprint-v1"],
 		"now": "2026-04-01T00:00:00Z",
 	})

@@ -3,16 +3,17 @@ package forgegate.rules.tools_test
 import data.forgegate.rules.tools
 import data.forgegate.testing
 
-test_refuses_merging_by_default if {
-	request := testing.request({"action": "merge_pull_request"})
-	found := tools.deny with input as request
+test_lists_the_operations if {
+	request := testing.request({})
+	found := tools.describe with input as request
+		with data.settings.tools as ["get_issue", "add_comment"]
 
-	testing.messages(found) == {"merge_pull_request is not among this caller's operations"}
+	found == {"Use only these operations: get_issue, add_comment."}
 }
 
-test_allows_reading if {
-	request := testing.request({"action": "get_issue"})
-	found := tools.deny with input as request
+test_is_silent_for_agents_outside_the_gate if {
+	request := testing.request({"mode": "check"})
+	found := tools.describe with input as request
 
 	count(found) == 0
 }

@@ -31,7 +31,7 @@ type Forge struct {
 
 // Config is all that a gate needs. Only DataDir is required.
 type Config struct {
-	// Forges may be empty, for a gate that serves only handoffs, tokens and the record.
+	// Forges may be empty, for a gate that serves only handoffs, tokens and the audit log.
 	Forges []Forge
 	Policy PolicySource
 	// DataDir holds the git cache, and the SQLite store if StoreURL is empty.
@@ -66,14 +66,15 @@ func (c *Config) fillIn() {
 	}
 }
 
-func (c *Config) surroundings() (around signin.Surroundings) {
+// signInParts adds what sign-in needs of the config.
+func (c *Config) signInParts(parts signin.Gate) signin.Gate {
 	for _, f := range c.Forges {
-		around.Forges = append(around.Forges, f.ForgeConfig)
+		parts.Forges = append(parts.Forges, f.ForgeConfig)
 	}
 	if c.StoreURL == "" {
-		around.KeyDir = c.DataDir
+		parts.KeyDir = c.DataDir
 	}
-	return around
+	return parts
 }
 
 // credentials are the gate's own secrets, which no write may hold.

@@ -7,34 +7,46 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
 	"time"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/health"
 
 	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/approval"
+	"forgegate/services/gate/internal/audit"
+	"forgegate/services/gate/internal/authn"
+	"forgegate/services/gate/internal/facts"
 	"forgegate/services/gate/internal/gitcache"
-	"forgegate/services/gate/internal/identity"
+	"forgegate/services/gate/internal/handoff"
 	"forgegate/services/gate/internal/names"
 	"forgegate/services/gate/internal/pipeline"
 	"forgegate/services/gate/internal/policy"
+	"forgegate/services/gate/internal/recovery"
 	"forgegate/services/gate/internal/secrets"
-	"forgegate/services/gate/internal/service"
+	"forgegate/services/gate/internal/server"
 	"forgegate/services/gate/internal/signin"
 	"forgegate/services/gate/internal/store"
 )
 
 // Gate is an open gate.
 type Gate struct {
-	pipeline *pipeline.Pipeline
-	signIn   *signin.Server
-	health   *health.Server
-	drained  context.Context
-	drain    context.CancelFunc
-	local    *localConn
+	sources   *facts.Sources
+	tokens    *authn.Tokens
+	recovery  *recovery.Recovery
+	approvals *approval.Desk
+	services  []*grpc.ServiceDesc
+	local     *localConn
+	log       *slog.Logger
+
+	health  *health.Server
+	drained context.Context
+	drain   context.CancelFunc
 
 	// background is the work that Close cancels and waits for.
 	ctx        context.Context
@@ -45,54 +57,77 @@ type Gate struct {
 // Open checks the config, loads the policy and opens the store. It asks no forge anything.
 func Open(ctx context.Context, cfg Config) (*Gate, error) {
 	cfg.fillIn()
-	parts := pipeline.Parts{
-		Now: cfg.Now, Log: cfg.Log, Settle: cmp.Or(cfg.Settle, time.Minute), PublicURL: strings.TrimRight(cfg.PublicURL, "/"),
-		Secrets: secrets.New(cfg.credentials()...), Dispatch: service.Dispatch,
-	}
-	var err error
-	if parts.Forges, err = openForges(cfg.Forges); err != nil {
+	sources, err := openSources(ctx, cfg)
+	if err != nil {
 		return nil, err
 	}
-	if parts.Policy, err = policy.Open(cfg.Policy, cfg.Log); err != nil {
+	g := &Gate{sources: sources, tokens: authn.New(sources.Store, cfg.Now), log: cfg.Log, health: health.NewServer()}
+	g.ctx, g.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	g.drained, g.drain = context.WithCancel(g.ctx)
+	if err = sources.Open(ctx); err == nil {
+		err = g.wire(cfg)
+	}
+	if err != nil {
+		return nil, errors.Join(err, sources.Git.Close(), sources.Store.Close())
+	}
+	return g, nil
+}
+
+func openSources(ctx context.Context, cfg Config) (s *facts.Sources, err error) {
+	s = &facts.Sources{Now: cfg.Now, PublicURL: strings.TrimRight(cfg.PublicURL, "/"), Secrets: secrets.New(cfg.credentials()...)}
+	if s.Forges, err = openForges(cfg.Forges); err != nil {
 		return nil, err
 	}
-	if len(cfg.Forges) > 0 && !parts.Policy.Current().NamesRepos() {
+	if s.Policy, err = policy.Open(cfg.Policy, cfg.Log); err != nil {
+		return nil, err
+	}
+	if len(cfg.Forges) > 0 && !s.Policy.Current().NamesRepos() {
 		return nil, ErrNoRepos
 	}
 	if err := os.MkdirAll(cfg.DataDir, 0o700); err != nil {
 		return nil, fmt.Errorf("make the data folder: %w", err)
 	}
-	parts.Git, err = gitcache.Open(gitcache.Options{
+	s.Git, err = gitcache.Open(gitcache.Options{
 		Dir: filepath.Join(cfg.DataDir, "cache"), MaxBytes: cfg.CacheBytes, SigningKey: cfg.SigningKey, Committer: cfg.Committer,
 	})
 	if err != nil {
 		return nil, err
 	}
-	if parts.Store, err = store.Open(ctx, string(cfg.StoreURL), cfg.DataDir, cfg.Now); err != nil {
-		return nil, errors.Join(err, parts.Git.Close())
+	if s.Store, err = store.Open(ctx, string(cfg.StoreURL), cfg.DataDir, cfg.Now); err != nil {
+		return nil, errors.Join(err, s.Git.Close())
 	}
-	parts.Tokens = identity.New(parts.Store, cfg.Now)
+	return s, nil
+}
 
-	g := &Gate{health: health.NewServer()}
-	g.ctx, g.cancel = context.WithCancel(context.WithoutCancel(ctx))
-	g.drained, g.drain = context.WithCancel(g.ctx)
-	parts.Announce = g.announcer(cfg.Webhook, cfg.Log)
-	g.pipeline = pipeline.New(parts, cfg.Metrics)
-	if g.signIn, err = signin.New(g.pipeline, cfg.SignIn, cfg.surroundings()); err == nil {
-		g.pipeline.Credential = g.signIn.Credential
-		g.local, err = g.connect()
-	}
+// wire gives each part the ones that it uses.
+func (g *Gate) wire(cfg Config) error {
+	sources, db := g.sources, g.sources.Store
+	signIn, err := signin.New(cfg.signInParts(signin.Gate{Sources: sources, Store: db, Tokens: g.tokens, Log: g.log}), cfg.SignIn)
 	if err != nil {
-		return nil, errors.Join(err, parts.Git.Close(), parts.Store.Close())
+		return err
 	}
-	return g, nil
+	sources.Credential = signIn.Credential
+	log := &audit.Log{Store: db, Logger: g.log, Now: cfg.Now}
+	g.recovery = &recovery.Recovery{Sources: sources, Store: db, Audit: log, Settle: cmp.Or(cfg.Settle, time.Minute)}
+	steps := &pipeline.Pipeline{Sources: sources, Store: db, Audit: log, Recovery: g.recovery, Announce: g.announcer(cfg.Webhook)}
+	g.approvals = &approval.Desk{Sources: sources, Store: db, Audit: log, Write: steps.Result}
+	api := &server.Server{
+		Sources: sources, Store: db, Tokens: g.tokens, Audit: log, Pipeline: steps, Approvals: g.approvals,
+		Handoffs: &handoff.Desk{Store: db, Pipeline: steps}, SignIn: signIn, Metrics: server.NewMetrics(cfg.Metrics),
+	}
+	cfg.Metrics.MustRegister(db.Appended)
+	if g.services, err = api.Services(); err != nil {
+		return err
+	}
+	g.local, err = g.connect()
+	return err
 }
 
 // ErrNoRepos stops a gate that has a forge and nothing to use it for.
 var ErrNoRepos = errors.New("no repository is named, so every call would be refused: " +
 	`pass --repos "OWNER/*", or set FORGEJO_OWNER, or list them under "repos" in settings.yaml`)
 
-func openForges(configs []Forge) (forges []*pipeline.Forge, err error) {
+func openForges(configs []Forge) (forges []*facts.Forge, err error) {
 	for _, cfg := range configs {
 		cfg.Name = strings.ToLower(cfg.Name)
 		if err := names.Plain("the forge name", cfg.Name); err != nil {
@@ -110,14 +145,14 @@ func openForges(configs []Forge) (forges []*pipeline.Forge, err error) {
 		if err != nil {
 			return nil, err
 		}
-		forges = append(forges, &pipeline.Forge{Forge: backEnd, Name: cfg.Name, Owner: strings.ToLower(cfg.Owner)})
+		forges = append(forges, &facts.Forge{Forge: backEnd, Name: cfg.Name, Owner: strings.ToLower(cfg.Owner)})
 	}
 	return forges, nil
 }
 
 // AdminToken returns a token of the local administrator, good in this process only.
 func (g *Gate) AdminToken() string {
-	return g.pipeline.Tokens.Local(&pb.Caller{Id: "local-admin", Kind: identity.Admin, Name: "admin", Agent: "admin"})
+	return g.tokens.Local(&pb.Caller{Id: "local-admin", Kind: authn.Admin, Name: "admin", Agent: "admin"})
 }
 
 // AgentToken returns a token of a local agent, good in this process only. All
@@ -127,7 +162,7 @@ func (g *Gate) AgentToken(agent string) (string, error) {
 		return "", err
 	}
 	agent = strings.ToLower(agent)
-	return g.pipeline.Tokens.Local(&pb.Caller{Id: "local:" + agent, Kind: identity.Agent, Name: agent, Agent: agent}), nil
+	return g.tokens.Local(&pb.Caller{Id: "local:" + agent, Kind: authn.Agent, Name: agent, Agent: agent}), nil
 }
 
 // Close waits for the calls in process, and closes the store. Stop other servers first.
@@ -136,5 +171,5 @@ func (g *Gate) Close() error {
 	err := g.local.close()
 	g.cancel()
 	g.background.Wait()
-	return errors.Join(err, g.pipeline.Git.Close(), g.pipeline.Store.Close())
+	return errors.Join(err, g.sources.Git.Close(), g.sources.Store.Close())
 }

@@ -14,26 +14,19 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "forgegate/proto/forgegate/v1"
-	"forgegate/services/gate/internal/service"
 )
 
-// Conn connects to the gate inside the process. Its calls pass the same interceptors as any.
+// Conn connects to the gate inside the process. Its calls meet the same checks as any.
 func (g *Gate) Conn() grpc.ClientConnInterface { return g.local }
 
 // localConn runs a unary call on the caller's goroutine, which spares it HTTP/2 and
 // a quarter of its time. Streams go through a real server on a pipe.
 type localConn struct {
 	*grpc.ClientConn
-	server    *grpc.Server
-	intercept grpc.UnaryServerInterceptor
-	methods   map[string]localMethod
+	server  *grpc.Server
+	methods map[string]grpc.MethodHandler
 	// open is held for reading by each call, and for good by close.
 	open sync.RWMutex
-}
-
-type localMethod struct {
-	service any
-	handler grpc.MethodHandler
 }
 
 func (g *Gate) connect() (*localConn, error) {
@@ -46,21 +39,18 @@ func (g *Gate) connect() (*localConn, error) {
 	if err != nil {
 		return nil, err
 	}
-	local := &localConn{ClientConn: conn, server: g.Server(), intercept: g.intercept, methods: map[string]localMethod{}}
-	service.Register(local)
-	g.signIn.Register(local)
+	local := &localConn{ClientConn: conn, server: g.Server(), methods: map[string]grpc.MethodHandler{}}
+	for _, service := range g.services {
+		for _, method := range service.Methods {
+			local.methods["/"+service.ServiceName+"/"+method.MethodName] = method.Handler
+		}
+	}
 	go func() { _ = local.server.Serve(pipe) }() // It ends when close stops the server.
 	return local, nil
 }
 
-func (c *localConn) RegisterService(desc *grpc.ServiceDesc, service any) {
-	for _, method := range desc.Methods {
-		c.methods["/"+desc.ServiceName+"/"+method.MethodName] = localMethod{service, method.Handler}
-	}
-}
-
 func (c *localConn) Invoke(ctx context.Context, fullMethod string, request, reply any, options ...grpc.CallOption) error {
-	method, direct := c.methods[fullMethod]
+	handle, direct := c.methods[fullMethod]
 	if !direct {
 		return c.ClientConn.Invoke(ctx, fullMethod, request, reply, options...)
 	}
@@ -69,7 +59,7 @@ func (c *localConn) Invoke(ctx context.Context, fullMethod string, request, repl
 	}
 	defer c.open.RUnlock()
 	md, _ := metadata.FromOutgoingContext(ctx)
-	answer, err := method.handler(method.service, metadata.NewIncomingContext(ctx, md), func(into any) error { return transfer(request, into) }, c.intercept)
+	answer, err := handle(nil, metadata.NewIncomingContext(ctx, md), func(into any) error { return transfer(request, into) }, nil)
 	if err != nil {
 		return status.Convert(err).Err()
 	}

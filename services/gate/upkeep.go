@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"google.golang.org/grpc/health"
@@ -13,12 +14,12 @@ import (
 // Start begins the upkeep of a gate that stays open: reloading the policy,
 // recovering writes, retention, and readiness. Close ends it.
 func (g *Gate) Start() {
-	p := g.pipeline
-	g.background.Go(func() { p.Policy.Watch(g.ctx) })
-	g.every(time.Second, "recovery", func() error { return p.Recover(g.ctx, g.background.Go) })
-	g.every(time.Hour, "retention", func() error { return p.Store.Prune(store.Retention(p.Policy.Current().Retention())) })
+	db, policy := g.sources.Store, g.sources.Policy
+	g.background.Go(func() { policy.Watch(g.ctx) })
+	g.every(time.Second, "recovery", func() error { return g.recover(g.ctx, g.background.Go) })
+	g.every(time.Hour, "retention", func() error { return db.Prune(g.ctx, store.Retention(policy.Current().Retention())) })
 	g.every(2*time.Second, "the store's check", func() error {
-		err, status := p.Store.Ping(), healthpb.HealthCheckResponse_SERVING
+		err, status := db.Ping(g.ctx), healthpb.HealthCheckResponse_SERVING
 		if err != nil {
 			status = healthpb.HealthCheckResponse_NOT_SERVING
 		}
@@ -27,13 +28,18 @@ func (g *Gate) Start() {
 	})
 }
 
+// recover sees to the writes and approvals that nobody is seeing to.
+func (g *Gate) recover(ctx context.Context, spawn func(func())) error {
+	return errors.Join(g.recovery.Sweep(ctx, spawn), g.approvals.Resume(ctx, spawn))
+}
+
 // every repeats a task, and logs when it begins to fail.
 func (g *Gate) every(interval time.Duration, name string, task func() error) {
 	g.background.Go(func() {
 		for failing := false; ; {
 			err := task()
-			if err != nil && !failing {
-				g.pipeline.Log.Error(name+" failed", "error", err)
+			if err != nil && !failing && g.ctx.Err() == nil {
+				g.log.Error(name+" failed", "error", err)
 			}
 			failing = err != nil
 			select {

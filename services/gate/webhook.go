@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"net/url"
 	"strings"
@@ -20,7 +19,7 @@ var slackText = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "@",
 
 // announcer posts each hold to a Slack-compatible webhook, once and in the background.
 // The hold is in the inbox whatever becomes of that.
-func (g *Gate) announcer(webhook Secret, log *slog.Logger) func(*pb.Approval, string) {
+func (g *Gate) announcer(webhook Secret) func(*pb.Approval, string) {
 	return func(approval *pb.Approval, link string) {
 		if webhook == "" {
 			return
@@ -28,7 +27,7 @@ func (g *Gate) announcer(webhook Secret, log *slog.Logger) func(*pb.Approval, st
 		text := fmt.Sprintf("%s asks, in %s: %.200s", approval.GetCaller().GetAgent(), approval.GetRepo(), approval.GetSummary())
 		g.background.Go(func() {
 			if err := post(context.WithoutCancel(g.ctx), webhook, slackText.Replace(text)+"\n"+link); err != nil {
-				log.Error("the webhook was not told of a hold", "operation", approval.GetId(), "error", err)
+				g.log.Error("the webhook was not told of a hold", "operation", approval.GetId(), "error", err)
 			}
 		})
 	}

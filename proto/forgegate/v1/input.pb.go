@@ -80,7 +80,10 @@ type Input struct {
 	History    *History               `protobuf:"bytes,29,opt,name=history,proto3" json:"history,omitempty"`
 	Now        *timestamppb.Timestamp `protobuf:"bytes,30,opt,name=now,proto3" json:"now,omitempty"`
 	// For `check issue`: the draft as one text, from which title and body were split.
-	Pasted        string `protobuf:"bytes,31,opt,name=pasted,proto3" json:"pasted,omitempty"`
+	Pasted string `protobuf:"bytes,31,opt,name=pasted,proto3" json:"pasted,omitempty"`
+	// "live" (an approved write too), "dry_run", "trial" (try_request), or "check": work made outside the gate is judged,
+	// or the verdict on it is posted.
+	Mode          string `protobuf:"bytes,32,opt,name=mode,proto3" json:"mode,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -328,6 +331,13 @@ func (x *Input) GetNow() *timestamppb.Timestamp {
 func (x *Input) GetPasted() string {
 	if x != nil {
 		return x.Pasted
+	}
+	return ""
+}
+
+func (x *Input) GetMode() string {
+	if x != nil {
+		return x.Mode
 	}
 	return ""
 }
@@ -1242,7 +1252,7 @@ func (x *SecretFinding) GetFingerprint() string {
 	return ""
 }
 
-// History is what the caller did lately, by any gateway. It is filled for writes.
+// History is what the caller did lately, by any gateway. It is filled for writes. An approved write has that of when it was held.
 type History struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	PrivateReads  []*PrivateRead         `protobuf:"bytes,1,rep,name=private_reads,json=privateReads,proto3" json:"private_reads,omitempty"`
@@ -1290,7 +1300,8 @@ func (x *History) GetPrivateReads() []*PrivateRead {
 // PrivateRead is the caller's last read of a repository that is not known to be public.
 type PrivateRead struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "owner/name", with "forge:" before it when the gate serves several forges.
+	// "owner/name", with "forge:" before it when the gate serves several forges. One on a forge that only
+	// another gate on the same store serves has its whole address.
 	Repo string                 `protobuf:"bytes,1,opt,name=repo,proto3" json:"repo,omitempty"`
 	At   *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=at,proto3" json:"at,omitempty"`
 	// It is the repository of this call.
@@ -1363,7 +1374,7 @@ var File_forgegate_v1_input_proto protoreflect.FileDescriptor
 
 const file_forgegate_v1_input_proto_rawDesc = "" +
 	"\n" +
-	"\x18forgegate/v1/input.proto\x12\fforgegate.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb1\b\n" +
+	"\x18forgegate/v1/input.proto\x12\fforgegate.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc5\b\n" +
 	"\x05Input\x12\x16\n" +
 	"\x06action\x18\x01 \x01(\tR\x06action\x12\x14\n" +
 	"\x05write\x18\x02 \x01(\bR\x05write\x12\x10\n" +
@@ -1397,7 +1408,8 @@ const file_forgegate_v1_input_proto_rawDesc = "" +
 	"imageHosts\x12/\n" +
 	"\ahistory\x18\x1d \x01(\v2\x15.forgegate.v1.HistoryR\ahistory\x12,\n" +
 	"\x03now\x18\x1e \x01(\v2\x1a.google.protobuf.TimestampR\x03now\x12\x16\n" +
-	"\x06pasted\x18\x1f \x01(\tR\x06pasted\"\x98\x01\n" +
+	"\x06pasted\x18\x1f \x01(\tR\x06pasted\x12\x12\n" +
+	"\x04mode\x18  \x01(\tR\x04mode\"\x98\x01\n" +
 	"\x06Caller\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +

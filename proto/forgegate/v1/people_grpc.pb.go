@@ -49,7 +49,7 @@ type PeopleServiceClient interface {
 	ShowApproval(ctx context.Context, in *ShowApprovalRequest, opts ...grpc.CallOption) (*Approval, error)
 	// Approve a held write. The gate judges it again and performs it once; the answer's state says how that went.
 	Approve(ctx context.Context, in *ApproveRequest, opts ...grpc.CallOption) (*Approval, error)
-	// Reject a held write.
+	// Reject a held write, or one that was approved and has not been sent yet.
 	Reject(ctx context.Context, in *RejectRequest, opts ...grpc.CallOption) (*Approval, error)
 	// List handoffs without their texts, newest first.
 	ListHandoffs(ctx context.Context, in *ListHandoffsRequest, opts ...grpc.CallOption) (*ListHandoffsResponse, error)
@@ -257,7 +257,7 @@ type PeopleServiceServer interface {
 	ShowApproval(context.Context, *ShowApprovalRequest) (*Approval, error)
 	// Approve a held write. The gate judges it again and performs it once; the answer's state says how that went.
 	Approve(context.Context, *ApproveRequest) (*Approval, error)
-	// Reject a held write.
+	// Reject a held write, or one that was approved and has not been sent yet.
 	Reject(context.Context, *RejectRequest) (*Approval, error)
 	// List handoffs without their texts, newest first.
 	ListHandoffs(context.Context, *ListHandoffsRequest) (*ListHandoffsResponse, error)

@@ -83,7 +83,7 @@ func (x *Verdict) GetWarn() []*Violation {
 	return nil
 }
 
-// Record is one row of the audit record.
+// Record is one row of the audit log.
 type Record struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Seq   int64                  `protobuf:"varint,1,opt,name=seq,proto3" json:"seq,omitempty"`
@@ -261,9 +261,13 @@ type Payload struct {
 	// The name that the gateway gave itself.
 	Gateway string `protobuf:"bytes,6,opt,name=gateway,proto3" json:"gateway,omitempty"`
 	// The id in the logs of gateway and gate, also sent to the forge.
-	TraceId       string `protobuf:"bytes,7,opt,name=trace_id,json=traceId,proto3" json:"trace_id,omitempty"`
-	DryRun        bool   `protobuf:"varint,8,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
-	ApprovedBy    string `protobuf:"bytes,9,opt,name=approved_by,json=approvedBy,proto3" json:"approved_by,omitempty"`
+	TraceId    string `protobuf:"bytes,7,opt,name=trace_id,json=traceId,proto3" json:"trace_id,omitempty"`
+	DryRun     bool   `protobuf:"varint,8,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	ApprovedBy string `protobuf:"bytes,9,opt,name=approved_by,json=approvedBy,proto3" json:"approved_by,omitempty"`
+	// On the outcome "done": what the write changed.
+	Change *Change `protobuf:"bytes,10,opt,name=change,proto3" json:"change,omitempty"`
+	// The repository's page on the forge, which tells it from a namesake on another.
+	RepoUrl       string `protobuf:"bytes,11,opt,name=repo_url,json=repoUrl,proto3" json:"repo_url,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -361,6 +365,311 @@ func (x *Payload) GetApprovedBy() string {
 	return ""
 }
 
+func (x *Payload) GetChange() *Change {
+	if x != nil {
+		return x.Change
+	}
+	return nil
+}
+
+func (x *Payload) GetRepoUrl() string {
+	if x != nil {
+		return x.RepoUrl
+	}
+	return ""
+}
+
+// Change is what a write did, as the audit log keeps it: with secrets masked, and of bounded size.
+type Change struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Absent if the write only made something new.
+	Replaced *FormerState `protobuf:"bytes,1,opt,name=replaced,proto3" json:"replaced,omitempty"`
+	Plan     *Plan        `protobuf:"bytes,2,opt,name=plan,proto3" json:"plan,omitempty"`
+	// The values above that differ from the real ones. All others are exact.
+	Alterations   []*Alteration `protobuf:"bytes,3,rep,name=alterations,proto3" json:"alterations,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Change) Reset() {
+	*x = Change{}
+	mi := &file_forgegate_v1_record_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Change) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Change) ProtoMessage() {}
+
+func (x *Change) ProtoReflect() protoreflect.Message {
+	mi := &file_forgegate_v1_record_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Change.ProtoReflect.Descriptor instead.
+func (*Change) Descriptor() ([]byte, []int) {
+	return file_forgegate_v1_record_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Change) GetReplaced() *FormerState {
+	if x != nil {
+		return x.Replaced
+	}
+	return nil
+}
+
+func (x *Change) GetPlan() *Plan {
+	if x != nil {
+		return x.Plan
+	}
+	return nil
+}
+
+func (x *Change) GetAlterations() []*Alteration {
+	if x != nil {
+		return x.Alterations
+	}
+	return nil
+}
+
+// FormerState has the earlier value of each field that a write changed. Texts include their footer.
+type FormerState struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Title       *string                `protobuf:"bytes,1,opt,name=title,proto3,oneof" json:"title,omitempty"`
+	Body        *string                `protobuf:"bytes,2,opt,name=body,proto3,oneof" json:"body,omitempty"`
+	State       *string                `protobuf:"bytes,3,opt,name=state,proto3,oneof" json:"state,omitempty"`
+	CloseReason *string                `protobuf:"bytes,4,opt,name=close_reason,json=closeReason,proto3,oneof" json:"close_reason,omitempty"`
+	// All the labels, assignees or requested reviewers, if the write changed any.
+	Labels    *Names `protobuf:"bytes,5,opt,name=labels,proto3" json:"labels,omitempty"`
+	Assignees *Names `protobuf:"bytes,6,opt,name=assignees,proto3" json:"assignees,omitempty"`
+	Reviewers *Names `protobuf:"bytes,7,opt,name=reviewers,proto3" json:"reviewers,omitempty"`
+	// The milestone's title, or "" for none.
+	Milestone *string `protobuf:"bytes,8,opt,name=milestone,proto3,oneof" json:"milestone,omitempty"`
+	Draft     *bool   `protobuf:"varint,9,opt,name=draft,proto3,oneof" json:"draft,omitempty"`
+	// The commit that the branch was at.
+	Commit        *string `protobuf:"bytes,10,opt,name=commit,proto3,oneof" json:"commit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FormerState) Reset() {
+	*x = FormerState{}
+	mi := &file_forgegate_v1_record_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FormerState) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FormerState) ProtoMessage() {}
+
+func (x *FormerState) ProtoReflect() protoreflect.Message {
+	mi := &file_forgegate_v1_record_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FormerState.ProtoReflect.Descriptor instead.
+func (*FormerState) Descriptor() ([]byte, []int) {
+	return file_forgegate_v1_record_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *FormerState) GetTitle() string {
+	if x != nil && x.Title != nil {
+		return *x.Title
+	}
+	return ""
+}
+
+func (x *FormerState) GetBody() string {
+	if x != nil && x.Body != nil {
+		return *x.Body
+	}
+	return ""
+}
+
+func (x *FormerState) GetState() string {
+	if x != nil && x.State != nil {
+		return *x.State
+	}
+	return ""
+}
+
+func (x *FormerState) GetCloseReason() string {
+	if x != nil && x.CloseReason != nil {
+		return *x.CloseReason
+	}
+	return ""
+}
+
+func (x *FormerState) GetLabels() *Names {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *FormerState) GetAssignees() *Names {
+	if x != nil {
+		return x.Assignees
+	}
+	return nil
+}
+
+func (x *FormerState) GetReviewers() *Names {
+	if x != nil {
+		return x.Reviewers
+	}
+	return nil
+}
+
+func (x *FormerState) GetMilestone() string {
+	if x != nil && x.Milestone != nil {
+		return *x.Milestone
+	}
+	return ""
+}
+
+func (x *FormerState) GetDraft() bool {
+	if x != nil && x.Draft != nil {
+		return *x.Draft
+	}
+	return false
+}
+
+func (x *FormerState) GetCommit() string {
+	if x != nil && x.Commit != nil {
+		return *x.Commit
+	}
+	return ""
+}
+
+// Names is a list whose absence differs from its being empty.
+type Names struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Names         []string               `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Names) Reset() {
+	*x = Names{}
+	mi := &file_forgegate_v1_record_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Names) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Names) ProtoMessage() {}
+
+func (x *Names) ProtoReflect() protoreflect.Message {
+	mi := &file_forgegate_v1_record_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Names.ProtoReflect.Descriptor instead.
+func (*Names) Descriptor() ([]byte, []int) {
+	return file_forgegate_v1_record_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Names) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+type Alteration struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A text or a list in a Change, such as "replaced.body" or "plan.ref_update.commits[0].files".
+	Field string `protobuf:"bytes,1,opt,name=field,proto3" json:"field,omitempty"`
+	// A secret in the text was masked.
+	Masked bool `protobuf:"varint,2,opt,name=masked,proto3" json:"masked,omitempty"`
+	// The end of the text or list was cut off.
+	Shortened     bool `protobuf:"varint,3,opt,name=shortened,proto3" json:"shortened,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Alteration) Reset() {
+	*x = Alteration{}
+	mi := &file_forgegate_v1_record_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Alteration) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Alteration) ProtoMessage() {}
+
+func (x *Alteration) ProtoReflect() protoreflect.Message {
+	mi := &file_forgegate_v1_record_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Alteration.ProtoReflect.Descriptor instead.
+func (*Alteration) Descriptor() ([]byte, []int) {
+	return file_forgegate_v1_record_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Alteration) GetField() string {
+	if x != nil {
+		return x.Field
+	}
+	return ""
+}
+
+func (x *Alteration) GetMasked() bool {
+	if x != nil {
+		return x.Masked
+	}
+	return false
+}
+
+func (x *Alteration) GetShortened() bool {
+	if x != nil {
+		return x.Shortened
+	}
+	return false
+}
+
 // Approval is a write that was held for a person.
 type Approval struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -392,7 +701,7 @@ type Approval struct {
 	Documents []*Document `protobuf:"bytes,18,rep,name=documents,proto3" json:"documents,omitempty"`
 	// The repository's page on the forge.
 	RepoUrl string `protobuf:"bytes,19,opt,name=repo_url,json=repoUrl,proto3" json:"repo_url,omitempty"`
-	// The private repositories that its holds name, and that its content may come from.
+	// The other private repositories that its content may come from. Only their readers see it.
 	PrivateRepos  []string `protobuf:"bytes,20,rep,name=private_repos,json=privateRepos,proto3" json:"private_repos,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -400,7 +709,7 @@ type Approval struct {
 
 func (x *Approval) Reset() {
 	*x = Approval{}
-	mi := &file_forgegate_v1_record_proto_msgTypes[3]
+	mi := &file_forgegate_v1_record_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -412,7 +721,7 @@ func (x *Approval) String() string {
 func (*Approval) ProtoMessage() {}
 
 func (x *Approval) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_record_proto_msgTypes[3]
+	mi := &file_forgegate_v1_record_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -425,7 +734,7 @@ func (x *Approval) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Approval.ProtoReflect.Descriptor instead.
 func (*Approval) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_record_proto_rawDescGZIP(), []int{3}
+	return file_forgegate_v1_record_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Approval) GetId() string {
@@ -581,7 +890,7 @@ type Clearance struct {
 
 func (x *Clearance) Reset() {
 	*x = Clearance{}
-	mi := &file_forgegate_v1_record_proto_msgTypes[4]
+	mi := &file_forgegate_v1_record_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -593,7 +902,7 @@ func (x *Clearance) String() string {
 func (*Clearance) ProtoMessage() {}
 
 func (x *Clearance) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_record_proto_msgTypes[4]
+	mi := &file_forgegate_v1_record_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -606,7 +915,7 @@ func (x *Clearance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Clearance.ProtoReflect.Descriptor instead.
 func (*Clearance) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_record_proto_rawDescGZIP(), []int{4}
+	return file_forgegate_v1_record_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Clearance) GetKind() string {
@@ -633,7 +942,7 @@ type Document struct {
 
 func (x *Document) Reset() {
 	*x = Document{}
-	mi := &file_forgegate_v1_record_proto_msgTypes[5]
+	mi := &file_forgegate_v1_record_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -645,7 +954,7 @@ func (x *Document) String() string {
 func (*Document) ProtoMessage() {}
 
 func (x *Document) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_record_proto_msgTypes[5]
+	mi := &file_forgegate_v1_record_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -658,7 +967,7 @@ func (x *Document) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Document.ProtoReflect.Descriptor instead.
 func (*Document) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_record_proto_rawDescGZIP(), []int{5}
+	return file_forgegate_v1_record_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Document) GetPath() string {
@@ -700,7 +1009,7 @@ const file_forgegate_v1_record_proto_rawDesc = "" +
 	"\apayload\x18\f \x01(\v2\x15.forgegate.v1.PayloadR\apayload\x12%\n" +
 	"\x0epayload_sha256\x18\r \x01(\tR\rpayloadSha256\x12\x12\n" +
 	"\x04hash\x18\x0e \x01(\tR\x04hash\x12\x18\n" +
-	"\aoutcome\x18\x0f \x01(\tR\aoutcome\"\xb7\x02\n" +
+	"\aoutcome\x18\x0f \x01(\tR\aoutcome\"\x80\x03\n" +
 	"\aPayload\x12)\n" +
 	"\x05input\x18\x01 \x01(\v2\x13.forgegate.v1.InputR\x05input\x12/\n" +
 	"\averdict\x18\x02 \x01(\v2\x15.forgegate.v1.VerdictR\averdict\x12\x1a\n" +
@@ -711,7 +1020,41 @@ const file_forgegate_v1_record_proto_rawDesc = "" +
 	"\btrace_id\x18\a \x01(\tR\atraceId\x12\x17\n" +
 	"\adry_run\x18\b \x01(\bR\x06dryRun\x12\x1f\n" +
 	"\vapproved_by\x18\t \x01(\tR\n" +
-	"approvedBy\"\xc6\x05\n" +
+	"approvedBy\x12,\n" +
+	"\x06change\x18\n" +
+	" \x01(\v2\x14.forgegate.v1.ChangeR\x06change\x12\x19\n" +
+	"\brepo_url\x18\v \x01(\tR\arepoUrl\"\xa3\x01\n" +
+	"\x06Change\x125\n" +
+	"\breplaced\x18\x01 \x01(\v2\x19.forgegate.v1.FormerStateR\breplaced\x12&\n" +
+	"\x04plan\x18\x02 \x01(\v2\x12.forgegate.v1.PlanR\x04plan\x12:\n" +
+	"\valterations\x18\x03 \x03(\v2\x18.forgegate.v1.AlterationR\valterations\"\xc3\x03\n" +
+	"\vFormerState\x12\x19\n" +
+	"\x05title\x18\x01 \x01(\tH\x00R\x05title\x88\x01\x01\x12\x17\n" +
+	"\x04body\x18\x02 \x01(\tH\x01R\x04body\x88\x01\x01\x12\x19\n" +
+	"\x05state\x18\x03 \x01(\tH\x02R\x05state\x88\x01\x01\x12&\n" +
+	"\fclose_reason\x18\x04 \x01(\tH\x03R\vcloseReason\x88\x01\x01\x12+\n" +
+	"\x06labels\x18\x05 \x01(\v2\x13.forgegate.v1.NamesR\x06labels\x121\n" +
+	"\tassignees\x18\x06 \x01(\v2\x13.forgegate.v1.NamesR\tassignees\x121\n" +
+	"\treviewers\x18\a \x01(\v2\x13.forgegate.v1.NamesR\treviewers\x12!\n" +
+	"\tmilestone\x18\b \x01(\tH\x04R\tmilestone\x88\x01\x01\x12\x19\n" +
+	"\x05draft\x18\t \x01(\bH\x05R\x05draft\x88\x01\x01\x12\x1b\n" +
+	"\x06commit\x18\n" +
+	" \x01(\tH\x06R\x06commit\x88\x01\x01B\b\n" +
+	"\x06_titleB\a\n" +
+	"\x05_bodyB\b\n" +
+	"\x06_stateB\x0f\n" +
+	"\r_close_reasonB\f\n" +
+	"\n" +
+	"_milestoneB\b\n" +
+	"\x06_draftB\t\n" +
+	"\a_commit\"\x1d\n" +
+	"\x05Names\x12\x14\n" +
+	"\x05names\x18\x01 \x03(\tR\x05names\"X\n" +
+	"\n" +
+	"Alteration\x12\x14\n" +
+	"\x05field\x18\x01 \x01(\tR\x05field\x12\x16\n" +
+	"\x06masked\x18\x02 \x01(\bR\x06masked\x12\x1c\n" +
+	"\tshortened\x18\x03 \x01(\bR\tshortened\"\xc6\x05\n" +
 	"\bApproval\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x16\n" +
@@ -756,43 +1099,54 @@ func file_forgegate_v1_record_proto_rawDescGZIP() []byte {
 	return file_forgegate_v1_record_proto_rawDescData
 }
 
-var file_forgegate_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_forgegate_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_forgegate_v1_record_proto_goTypes = []any{
 	(*Verdict)(nil),               // 0: forgegate.v1.Verdict
 	(*Record)(nil),                // 1: forgegate.v1.Record
 	(*Payload)(nil),               // 2: forgegate.v1.Payload
-	(*Approval)(nil),              // 3: forgegate.v1.Approval
-	(*Clearance)(nil),             // 4: forgegate.v1.Clearance
-	(*Document)(nil),              // 5: forgegate.v1.Document
-	(*Violation)(nil),             // 6: forgegate.v1.Violation
-	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
-	(*Input)(nil),                 // 8: forgegate.v1.Input
-	(*WriteResult)(nil),           // 9: forgegate.v1.WriteResult
-	(*Caller)(nil),                // 10: forgegate.v1.Caller
-	(*Plan)(nil),                  // 11: forgegate.v1.Plan
+	(*Change)(nil),                // 3: forgegate.v1.Change
+	(*FormerState)(nil),           // 4: forgegate.v1.FormerState
+	(*Names)(nil),                 // 5: forgegate.v1.Names
+	(*Alteration)(nil),            // 6: forgegate.v1.Alteration
+	(*Approval)(nil),              // 7: forgegate.v1.Approval
+	(*Clearance)(nil),             // 8: forgegate.v1.Clearance
+	(*Document)(nil),              // 9: forgegate.v1.Document
+	(*Violation)(nil),             // 10: forgegate.v1.Violation
+	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
+	(*Input)(nil),                 // 12: forgegate.v1.Input
+	(*WriteResult)(nil),           // 13: forgegate.v1.WriteResult
+	(*Plan)(nil),                  // 14: forgegate.v1.Plan
+	(*Caller)(nil),                // 15: forgegate.v1.Caller
 }
 var file_forgegate_v1_record_proto_depIdxs = []int32{
-	6,  // 0: forgegate.v1.Verdict.deny:type_name -> forgegate.v1.Violation
-	6,  // 1: forgegate.v1.Verdict.hold:type_name -> forgegate.v1.Violation
-	6,  // 2: forgegate.v1.Verdict.warn:type_name -> forgegate.v1.Violation
-	7,  // 3: forgegate.v1.Record.time:type_name -> google.protobuf.Timestamp
+	10, // 0: forgegate.v1.Verdict.deny:type_name -> forgegate.v1.Violation
+	10, // 1: forgegate.v1.Verdict.hold:type_name -> forgegate.v1.Violation
+	10, // 2: forgegate.v1.Verdict.warn:type_name -> forgegate.v1.Violation
+	11, // 3: forgegate.v1.Record.time:type_name -> google.protobuf.Timestamp
 	2,  // 4: forgegate.v1.Record.payload:type_name -> forgegate.v1.Payload
-	8,  // 5: forgegate.v1.Payload.input:type_name -> forgegate.v1.Input
+	12, // 5: forgegate.v1.Payload.input:type_name -> forgegate.v1.Input
 	0,  // 6: forgegate.v1.Payload.verdict:type_name -> forgegate.v1.Verdict
-	9,  // 7: forgegate.v1.Payload.made:type_name -> forgegate.v1.WriteResult
-	10, // 8: forgegate.v1.Approval.caller:type_name -> forgegate.v1.Caller
-	6,  // 9: forgegate.v1.Approval.holds:type_name -> forgegate.v1.Violation
-	11, // 10: forgegate.v1.Approval.plan:type_name -> forgegate.v1.Plan
-	7,  // 11: forgegate.v1.Approval.created_at:type_name -> google.protobuf.Timestamp
-	7,  // 12: forgegate.v1.Approval.expires_at:type_name -> google.protobuf.Timestamp
-	9,  // 13: forgegate.v1.Approval.result:type_name -> forgegate.v1.WriteResult
-	4,  // 14: forgegate.v1.Approval.clearable:type_name -> forgegate.v1.Clearance
-	5,  // 15: forgegate.v1.Approval.documents:type_name -> forgegate.v1.Document
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	13, // 7: forgegate.v1.Payload.made:type_name -> forgegate.v1.WriteResult
+	3,  // 8: forgegate.v1.Payload.change:type_name -> forgegate.v1.Change
+	4,  // 9: forgegate.v1.Change.replaced:type_name -> forgegate.v1.FormerState
+	14, // 10: forgegate.v1.Change.plan:type_name -> forgegate.v1.Plan
+	6,  // 11: forgegate.v1.Change.alterations:type_name -> forgegate.v1.Alteration
+	5,  // 12: forgegate.v1.FormerState.labels:type_name -> forgegate.v1.Names
+	5,  // 13: forgegate.v1.FormerState.assignees:type_name -> forgegate.v1.Names
+	5,  // 14: forgegate.v1.FormerState.reviewers:type_name -> forgegate.v1.Names
+	15, // 15: forgegate.v1.Approval.caller:type_name -> forgegate.v1.Caller
+	10, // 16: forgegate.v1.Approval.holds:type_name -> forgegate.v1.Violation
+	14, // 17: forgegate.v1.Approval.plan:type_name -> forgegate.v1.Plan
+	11, // 18: forgegate.v1.Approval.created_at:type_name -> google.protobuf.Timestamp
+	11, // 19: forgegate.v1.Approval.expires_at:type_name -> google.protobuf.Timestamp
+	13, // 20: forgegate.v1.Approval.result:type_name -> forgegate.v1.WriteResult
+	8,  // 21: forgegate.v1.Approval.clearable:type_name -> forgegate.v1.Clearance
+	9,  // 22: forgegate.v1.Approval.documents:type_name -> forgegate.v1.Document
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_forgegate_v1_record_proto_init() }
@@ -803,13 +1157,14 @@ func file_forgegate_v1_record_proto_init() {
 	file_forgegate_v1_input_proto_init()
 	file_forgegate_v1_plan_proto_init()
 	file_forgegate_v1_results_proto_init()
+	file_forgegate_v1_record_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_forgegate_v1_record_proto_rawDesc), len(file_forgegate_v1_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -153,12 +153,22 @@ func (x *WriteResult) GetHolds() []*Violation {
 	return nil
 }
 
-// Violation is one finding of one rule.
+// Violation is one finding of one rule. The answer to a write has only its rule, message and fix.
 type Violation struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Rule          string                 `protobuf:"bytes,1,opt,name=rule,proto3" json:"rule,omitempty"`
-	Message       string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
-	Fix           string                 `protobuf:"bytes,3,opt,name=fix,proto3" json:"fix,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Rule    string                 `protobuf:"bytes,1,opt,name=rule,proto3" json:"rule,omitempty"`
+	Message string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	Fix     string                 `protobuf:"bytes,3,opt,name=fix,proto3" json:"fix,omitempty"`
+	// Tells it from the rule's other findings, however it is worded.
+	Key string `protobuf:"bytes,4,opt,name=key,proto3" json:"key,omitempty"`
+	// The files that it is about.
+	Paths []string `protobuf:"bytes,5,rep,name=paths,proto3" json:"paths,omitempty"`
+	// The branch that it is about.
+	Branch string `protobuf:"bytes,6,opt,name=branch,proto3" json:"branch,omitempty"`
+	// The private repositories whose content the write may carry. Only their readers see the hold.
+	PrivateRepos []string `protobuf:"bytes,7,rep,name=private_repos,json=privateRepos,proto3" json:"private_repos,omitempty"`
+	// The kind of clearance that would lift the hold: "branch", or "flow" from its private_repos.
+	Clearance     string `protobuf:"bytes,8,opt,name=clearance,proto3" json:"clearance,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -210,6 +220,41 @@ func (x *Violation) GetMessage() string {
 func (x *Violation) GetFix() string {
 	if x != nil {
 		return x.Fix
+	}
+	return ""
+}
+
+func (x *Violation) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *Violation) GetPaths() []string {
+	if x != nil {
+		return x.Paths
+	}
+	return nil
+}
+
+func (x *Violation) GetBranch() string {
+	if x != nil {
+		return x.Branch
+	}
+	return ""
+}
+
+func (x *Violation) GetPrivateRepos() []string {
+	if x != nil {
+		return x.PrivateRepos
+	}
+	return nil
+}
+
+func (x *Violation) GetClearance() string {
+	if x != nil {
+		return x.Clearance
 	}
 	return ""
 }
@@ -410,11 +455,16 @@ const file_forgegate_v1_results_proto_rawDesc = "" +
 	"approvalId\x12!\n" +
 	"\fapproval_url\x18\n" +
 	" \x01(\tR\vapprovalUrl\x12-\n" +
-	"\x05holds\x18\v \x03(\v2\x17.forgegate.v1.ViolationR\x05holds\"K\n" +
+	"\x05holds\x18\v \x03(\v2\x17.forgegate.v1.ViolationR\x05holds\"\xce\x01\n" +
 	"\tViolation\x12\x12\n" +
 	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x10\n" +
-	"\x03fix\x18\x03 \x01(\tR\x03fix\"B\n" +
+	"\x03fix\x18\x03 \x01(\tR\x03fix\x12\x10\n" +
+	"\x03key\x18\x04 \x01(\tR\x03key\x12\x14\n" +
+	"\x05paths\x18\x05 \x03(\tR\x05paths\x12\x16\n" +
+	"\x06branch\x18\x06 \x01(\tR\x06branch\x12#\n" +
+	"\rprivate_repos\x18\a \x03(\tR\fprivateRepos\x12\x1c\n" +
+	"\tclearance\x18\b \x01(\tR\tclearance\"B\n" +
 	"\aRefusal\x127\n" +
 	"\n" +
 	"violations\x18\x01 \x03(\v2\x17.forgegate.v1.ViolationR\n" +

@@ -5,6 +5,7 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -24,6 +25,8 @@ type Error struct {
 	RetryAfter time.Duration
 	// Violations are the reasons for a refusal.
 	Violations []*pb.Violation
+	// Temporary marks a refusal that a person is expected to lift. An approved write outwaits it.
+	Temporary bool
 }
 
 func (e *Error) Error() string {
@@ -45,12 +48,20 @@ func (e *Error) Error() string {
 func (e *Error) GRPCStatus() *status.Status {
 	s := status.New(e.Code, e.Error())
 	if len(e.Violations) > 0 {
-		s, _ = s.WithDetails(&pb.Refusal{Violations: e.Violations})
+		s, _ = s.WithDetails(&pb.Refusal{Violations: Brief(e.Violations)})
 	}
 	if e.RetryAfter > 0 {
 		s, _ = s.WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(e.RetryAfter)})
 	}
 	return s
+}
+
+// Brief returns violations as an agent reads them: without their keys and subjects, which repeat the message.
+func Brief(violations []*pb.Violation) (brief []*pb.Violation) {
+	for _, v := range violations {
+		brief = append(brief, &pb.Violation{Rule: v.GetRule(), Message: v.GetMessage(), Fix: v.GetFix()})
+	}
+	return brief
 }
 
 // New returns an Error with any code.
@@ -86,6 +97,41 @@ func Is(err error, code codes.Code) bool {
 	e, ok := errors.AsType[*Error](err)
 	return ok && e.Code == code
 }
+
+// IsCallers reports whether the caller can mend the error by changing its request.
+func IsCallers(err error) bool {
+	return Is(err, codes.InvalidArgument) || Is(err, codes.NotFound) || Is(err, codes.AlreadyExists) || Is(err, codes.FailedPrecondition)
+}
+
+// MayPass reports whether the same call may succeed later, with nothing changed on the caller's side.
+func MayPass(err error) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && (e.Code == codes.Unavailable || e.Code == codes.Internal || e.Temporary)
+}
+
+// Violations returns the reasons for a refusal, or none for any other error.
+func Violations(err error) []*pb.Violation {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Violations
+	}
+	return nil
+}
+
+// Guard runs work, and turns its panic into an error, so that one call cannot end all the others.
+func Guard(work func() error) (err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			err = fmt.Errorf("panic: %v\n%s", r, debug.Stack())
+		}
+	}()
+	return work()
+}
+
+// ErrPageToken is the answer to a page token that a list did not give.
+var ErrPageToken = Invalid("page_token is not from this list: pass the last answer's next_page_token, or leave it out to start again")
+
+// ErrStale says that the forge changed after a write was planned. Nothing was written, so it can be planned again.
+var ErrStale = errors.New("the forge changed after the write was planned")
 
 // ErrAnswerLost is wrapped by the error of a write that may or may not have reached
 // the forge: the connection broke, the wait ran out, or the answer was a 5xx. A

@@ -52,12 +52,6 @@ type Account struct {
 	Login string `json:"login"`
 }
 
-// Page is one of the forge's pages. The first has number 1. It may be empty and still have More.
-type Page[T any] struct {
-	Items []T
-	More  bool
-}
-
 // IssueFilter narrows a list of issues. Empty fields match everything.
 type IssueFilter struct {
 	Query, Assignee string

@@ -25,11 +25,11 @@ type Change struct {
 	store      *store
 	quarantine *scratch
 	// commits goes with Update.Commits.
-	commits   []*judged
+	commits   []*examined
 	unchanged bool
-	// forJudging marks commits that are on the forge already, and are taken as they are.
-	forJudging bool
-	spent      spent
+	// onForge marks commits that are on the forge already, and are taken as they are.
+	onForge bool
+	spent   spent
 }
 
 func (v *View) change(branch string) *Change {

@@ -85,7 +85,7 @@ func FuzzOnlyOldLinesAreKept(f *testing.F) {
 	f.Fuzz(func(t *testing.T, before, after string) {
 		s := &store{format: sha1Format, built: map[string]object{}}
 		file := &pb.PlannedFile{Path: "a", OldMode: modeFile, OldBlob: s.add("blob", []byte(before)), NewMode: modeFile, NewBlob: s.add("blob", []byte(after))}
-		ch := &Change{store: s, commits: []*judged{{commit: &commit{}}}, Update: &pb.RefUpdate{Commits: []*pb.PlannedCommit{{Files: []*pb.PlannedFile{file}}}}}
+		ch := &Change{store: s, commits: []*examined{{commit: &commit{}}}, Update: &pb.RefUpdate{Commits: []*pb.PlannedCommit{{Files: []*pb.PlannedFile{file}}}}}
 		_, added := (&fixture{T: t}).inspect(ch)
 		lines := strings.SplitAfter(after, "\n")
 		for _, r := range added["a"] {

@@ -16,13 +16,10 @@ import (
 	"forgegate/services/gate/internal/fault"
 )
 
-// ErrStale says that the branch moved after the change was planned. Nothing was pushed.
-var ErrStale = errors.New("the branch has moved")
-
-// Push moves the forge's branch, if it is still at the old commit. The error wraps
+// Push moves the forge's branch, if it is still at the old commit, and fails with fault.ErrStale if not. The error wraps
 // fault.ErrAnswerLost only if reading the branch could not confirm that it landed.
 func (ch *Change) Push(ctx context.Context) error {
-	if ch.forJudging {
+	if ch.onForge {
 		return errors.New("a pull request's commits cannot be pushed")
 	}
 	if ch.unchanged {
@@ -126,7 +123,7 @@ func (ch *Change) settle(ctx context.Context, failure error) error {
 		// The forge may still be at work on it, or another commit may be on top already.
 		return failure
 	case err == nil && now.heads[branch] != ch.Update.GetOldCommit():
-		return ErrStale
+		return fault.ErrStale
 	}
 	return fault.Conflict("the forge refused the update of branch %q: %s", branch, rejected.reason)
 }

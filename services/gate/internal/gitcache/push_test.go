@@ -24,7 +24,7 @@ func TestPushIsCompareAndSwap(t *testing.T) {
 	lateUpdate, lateDelete := f.must(f.plan(request(put("d", "1")))), f.must(f.view().Delete(t.Context(), "work"))
 	winner := f.land(request(put("e", "1")))
 	for _, late := range []*Change{lateCreate, lateUpdate, lateDelete} {
-		require.ErrorIs(t, late.Push(t.Context()), ErrStale)
+		require.ErrorIs(t, late.Push(t.Context()), fault.ErrStale)
 	}
 	require.Equal(t, winner.Update.GetNewCommit(), f.view().Head("work"))
 

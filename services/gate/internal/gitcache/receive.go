@@ -63,7 +63,7 @@ func (ch *Change) receive(ctx context.Context, expected string, pack io.Reader) 
 	if err := ch.checkSent(ctx); err != nil {
 		return err
 	}
-	if old == "" || slices.ContainsFunc(ch.commits, func(c *judged) bool { return slices.Contains(c.parents, old) }) {
+	if old == "" || slices.ContainsFunc(ch.commits, func(c *examined) bool { return slices.Contains(c.parents, old) }) {
 		return nil
 	}
 	forward, err := ch.store.contains(ctx, tip, old)
@@ -154,7 +154,7 @@ func (v *View) Pull(ctx context.Context, number int32, base, head string) (*Chan
 		if err != nil {
 			return err
 		}
-		ch.store.objects, ch.forJudging = s.store.objects, true
+		ch.store.objects, ch.onForge = s.store.objects, true
 		ch.Update.OldCommit, ch.Update.NewCommit, ch.Update.Pushed = s.base, s.head, true
 		return ch.addCommits(ctx, strings.NewReader(s.head+"\n^"+s.base+"\n"))
 	})

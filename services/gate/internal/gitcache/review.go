@@ -111,7 +111,7 @@ func (ch *Change) showLog(ctx context.Context, out *review, title string, tips [
 	return err
 }
 
-func (ch *Change) showCommit(ctx context.Context, out *review, c *judged) error {
+func (ch *Change) showCommit(ctx context.Context, out *review, c *examined) error {
 	title := "commit"
 	// A commit that the gate builds is built again when it is approved, with another id.
 	if ch.Update.GetPushed() {

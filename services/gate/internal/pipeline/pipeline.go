@@ -1,134 +1,138 @@
-// Package pipeline is the one path that every call takes. Serve authenticates and
-// validates it; Read and Write, in this file, are the remaining steps in order.
+// Package pipeline is the one path that every judged call takes, once the server has
+// authenticated and validated it. This file has its steps, in order.
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
 	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/approval"
+	"forgegate/services/gate/internal/audit"
+	"forgegate/services/gate/internal/facts"
 	"forgegate/services/gate/internal/fault"
-	"forgegate/services/gate/internal/gitcache"
-	"forgegate/services/gate/internal/store"
+	"forgegate/services/gate/internal/ops"
+	"forgegate/services/gate/internal/policy"
 )
 
-// maxAttempts bounds how often a write is planned again after it lost a race.
-const maxAttempts = 20
-
-// Read scopes, decides and records a call that changes nothing on a forge: a read, or a
-// step of a handoff. The repo may be empty.
-func Read[T any](ctx context.Context, repo string, read func(*Call) (T, error)) (answer T, err error) {
-	c := From(ctx)
-	if repo != "" {
-		if err := c.Scope(ctx, repo); err != nil {
-			return answer, err
-		}
-		leave, err := c.queue()
-		if err != nil {
-			return answer, err
-		}
-		defer leave()
-	}
-	if err := c.offered(ctx); err != nil {
+// Read lets a call that changes nothing see the world, if the policy allows it. The repo may be empty.
+func Read[T any](ctx context.Context, p *Pipeline, w *facts.World, repo string, about *pb.Input, read func(*facts.World) (T, error)) (answer T, err error) {
+	var decision audit.Decision
+	defer func() { err = p.Audit.Fail(ctx, w, decision, err) }()
+	if w, err = p.Scope(ctx, w, repo); err != nil {
 		return answer, err
 	}
-	if err := c.lookAtRepo(ctx); err != nil {
-		return answer, err
-	}
-	verdict := c.decide(ctx)
-	// Nobody is there to approve a read, so a hold refuses it.
-	if verdict.Deny = append(verdict.Deny, verdict.GetHold()...); len(verdict.GetDeny()) > 0 {
-		return answer, c.refuse(verdict)
-	}
-	if err := c.MarkPrivateRead(); err != nil {
-		return answer, err
-	}
-	c.verdict = verdict
-	if answer, err = read(c); !c.recorded {
-		err = errors.Join(err, c.noteAllowed(err))
-	}
-	return answer, err
-}
-
-// Write takes an operation to the forge, if the policy lets it.
-func Write(ctx context.Context, op Operation) (*pb.WriteResult, error) {
-	c := From(ctx)
-	if err := c.Scope(ctx, op.Request.GetRepo()); err != nil {
-		return nil, err
-	}
-	c.beginWrite(op)
-	if err := c.offered(ctx); err != nil {
-		return nil, err
-	}
-	leave, err := c.queue()
+	leave, err := p.admit(ctx, w, false)
 	if err != nil {
-		return nil, err
+		return answer, err
 	}
 	defer leave()
-	retry, err := c.retryOf(op)
-	if err != nil {
-		return nil, err
+	if w, err = w.Refresh(ctx); err != nil {
+		return answer, err
 	}
-	unlock, err := c.lockBranch(ctx, op)
-	if err != nil {
-		return nil, err
+	defer w.Close()
+	if decision, err = p.decideAtOnce(ctx, w, about); err != nil {
+		return answer, err
 	}
-	defer unlock()
-	for range maxAttempts {
-		result, err := c.earlier(ctx, retry)
-		if result == nil && err == nil {
-			result, err = c.attempt(ctx, op, retry)
-		}
-		if !errors.Is(err, store.ErrClaimed) && !errors.Is(err, gitcache.ErrStale) {
-			return result, c.NamingHolds(op.Branch, err)
-		}
-		if _, pushed := op.Request.(*pb.PushRequest); pushed {
-			break
-		}
+	if err := p.Sources.Taint(ctx, w); err != nil {
+		return answer, err
 	}
-	return nil, fault.Conflict("someone else changed the same thing meanwhile, and nothing was done: fetch or read it again, then retry")
+	answer, err = read(w)
+	return answer, p.noteRead(ctx, w, decision, err)
 }
 
-func (c *Call) attempt(ctx context.Context, op Operation, retry store.Retry) (*pb.WriteResult, error) {
-	d := c.NewDraft(op)
-	defer d.Close()
-	verdict, err := d.Judge(ctx)
+// Outcome is what came of a write. After a refusal it still has the decision.
+type Outcome struct {
+	audit.Decision
+	// Result is nil for work that is only judged.
+	Result *pb.WriteResult
+	// charged is set if the budget has paid for it.
+	charged bool
+}
+
+// Write takes a request as far towards the forge as the policy and the call's mode let it.
+// Live calls, dry runs, trials, checks and approved holds all enter here.
+func (p *Pipeline) Write(ctx context.Context, w *facts.World, request ops.Request) (out Outcome, err error) {
+	defer func() { err = p.Audit.Fail(ctx, w, out.Decision, err) }()
+	job, flaw := describe(request)
+	w, err = p.Scope(ctx, job.begin(w), request.Message.GetRepo())
+	if err := cmp.Or(err, flaw); err != nil {
+		return out, err
+	}
+	if job.key, err = idempotency(w, job); err != nil {
+		return out, err
+	}
+	out, err = p.writeOnce(ctx, w, job)
+	if redirect, ok := errors.AsType[*ops.Redirect](err); ok {
+		w = w.Doing(redirect.Action)
+		return p.writeOnce(ctx, w, job)
+	}
+	return out, err
+}
+
+// Result is Write for callers that need only the answer.
+func (p *Pipeline) Result(ctx context.Context, w *facts.World, request ops.Request) (*pb.WriteResult, error) {
+	out, err := p.Write(ctx, w, request)
+	return out.Result, err
+}
+
+// writeOnce answers a repeat with the first result, and plans a write again if it loses a race.
+func (p *Pipeline) writeOnce(ctx context.Context, w *facts.World, job job) (out Outcome, err error) {
+	leave, err := p.admitWrite(ctx, w, job)
+	if err != nil {
+		return out, err
+	}
+	defer leave()
+	for attempts := job.attempts(); ; attempts-- {
+		if result, err := p.earlierResult(ctx, w, job.key); result != nil || err != nil {
+			return Outcome{Result: result}, err
+		}
+		if attempts == 0 {
+			return out, fault.Conflict("someone else changed the same thing meanwhile, and nothing was done: fetch or read it again, then retry")
+		}
+		out, err = p.attempt(ctx, w, job)
+		if !lostRace(err) {
+			return out, err
+		}
+		job.charged = job.charged || out.charged
+	}
+}
+
+func (p *Pipeline) attempt(ctx context.Context, w *facts.World, job job) (out Outcome, err error) {
+	if w, err = w.Refresh(ctx); err != nil {
+		return out, err
+	}
+	defer w.Close()
+	write, decision, err := p.judge(ctx, w, job) // Amend, plan, inspect, decide.
+	defer write.Close()
+	out.Decision = decision
+	holds := decision.Verdict.GetHold()
 	switch {
 	case err != nil:
-		return nil, err
-	case len(verdict.GetDeny()) > 0:
-		return nil, c.refuse(verdict)
-	case d.Unchanged != nil || c.dryRun:
-		return d.withoutWriting(verdict)
-	case c.approval != nil:
-		if err := d.stillAsShown(ctx, verdict); err != nil {
-			return nil, err
+		return out, w.BlameHolds(ctx, job.intent.Branch, err)
+	case job.intent.JudgeOnly:
+		return out, p.Store.Note(ctx, audit.Row(w, ResultOf(decision.Verdict), decision))
+	case len(decision.Verdict.GetDeny()) > 0:
+		return out, p.Audit.Deny(ctx, w, decision)
+	case write.Unchanged != nil || w.Call.Operation == "":
+		out.Result, err = p.answerWithoutWriting(ctx, w, job, write, decision)
+		return out, err
+	case w.Call.Approved != nil:
+		if err := approval.Bind(ctx, w, write, holds); err != nil {
+			return out, err
 		}
-	case len(verdict.GetHold()) > 0 && op.CannotWait:
-		return nil, c.refuse(&pb.Verdict{Deny: verdict.GetHold()})
-	case len(verdict.GetHold()) > 0:
-		return d.hold(ctx, retry, verdict)
+	case len(holds) > 0 && w.Call.Mode == policy.Check:
+		return out, p.denyHolds(ctx, w, decision)
+	case len(holds) > 0:
+		out.Result, err = p.hold(ctx, w, job, write, decision)
+		return out, err
 	}
-	write, err := d.claim(retry, verdict) // No record, no write.
+	claimed, err := p.claim(ctx, w, job, write, decision) // No record, no write.
 	if err != nil {
-		return nil, err
+		return out, err
 	}
-	return d.perform(ctx, write)
-}
-
-// Judge amends what was asked, plans the exact change, and lets the policy decide.
-func (d *Draft) Judge(ctx context.Context) (*pb.Verdict, error) {
-	if err := d.lookAtRepo(ctx); err != nil {
-		return nil, err
-	}
-	if err := d.amend(ctx); err != nil {
-		return nil, err
-	}
-	if err := d.op.Plan(d); err != nil {
-		return d.judgeUnplanned(ctx, err)
-	}
-	if err := d.inspect(ctx); err != nil {
-		return nil, err
-	}
-	return d.withAmendment(d.decide(ctx)), nil
+	out.charged = true
+	out.Result, err = p.perform(ctx, w, write, claimed, warnings(decision.Verdict))
+	return out, err
 }

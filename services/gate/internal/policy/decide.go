@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -12,11 +11,8 @@ import (
 	pb "forgegate/proto/forgegate/v1"
 )
 
-// The keys that a rule's elements may have.
-var (
-	violationKeys = []string{"message", "fix"}
-	amendmentKeys = []string{"label", "skip_label", "append", "group", "message", "fix"}
-)
+// amendmentKeys are the keys that an element of amend may have.
+var amendmentKeys = []string{"label", "skip_label", "append", "group", "message", "fix"}
 
 // Amendment is what the rules change about a write before it is planned.
 type Amendment struct {
@@ -36,24 +32,13 @@ func (r *Rules) Decide(ctx context.Context, input *pb.Input) (*pb.Verdict, error
 	}
 	byKind := map[string][]*pb.Violation{}
 	for _, f := range findings {
-		violation, err := f.violation()
+		violation, err := f.violation(input)
 		if err != nil {
 			return nil, err
 		}
 		byKind[f.kind] = append(byKind[f.kind], violation)
 	}
 	return &pb.Verdict{Deny: ordered(byKind["deny"]), Hold: ordered(byKind["hold"]), Warn: ordered(byKind["warn"])}, nil
-}
-
-func (f finding) violation() (*pb.Violation, error) {
-	if message, ok := f.value.(ast.String); ok && message != "" {
-		return &pb.Violation{Rule: f.rule, Message: string(message)}, nil
-	}
-	fields, ok := f.fields(violationKeys)
-	if !ok || fields["message"] == "" {
-		return nil, f.malformed(`{"message": "...", "fix": "..."}`)
-	}
-	return &pb.Violation{Rule: f.rule, Message: fields["message"], Fix: fields["fix"]}, nil
 }
 
 // fields reads an object of strings that has no key but the given ones.
@@ -77,20 +62,12 @@ func (f finding) malformed(want string) error {
 	return fmt.Errorf("%s: %s of rule %s gave %.200s: it must give %s", f.place, f.kind, f.rule, f.value, want)
 }
 
-func ordered(violations []*pb.Violation) []*pb.Violation {
-	compare := func(a, b *pb.Violation) int {
-		return cmp.Or(cmp.Compare(a.GetRule(), b.GetRule()), cmp.Compare(a.GetMessage(), b.GetMessage()), cmp.Compare(a.GetFix(), b.GetFix()))
-	}
-	slices.SortFunc(violations, compare)
-	return slices.CompactFunc(violations, func(a, b *pb.Violation) bool { return compare(a, b) == 0 })
-}
-
 // change is one element of a rule's `amend`.
 type change struct{ rule, verb, value, group string }
 
 // Amends reports whether the settings leave any rule a chance to amend.
 func (r *Rules) Amends() bool {
-	return slices.ContainsFunc(r.judges, func(j *judge) bool { return len(j.outputs[amending]) > 0 })
+	return slices.ContainsFunc(r.evaluators, func(ev *evaluator) bool { return len(ev.outputs[amending]) > 0 })
 }
 
 // Amend returns what the rules add to a write, given the labels that were asked for.

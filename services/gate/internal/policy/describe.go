@@ -21,27 +21,27 @@ func (r *Rules) Describe(format string) string {
 	subject += " in " + cmp.Or(r.repo.GetFullName(), "our repositories")
 	if format == "memory" {
 		// A memory is for an agent outside the gate, so rules may leave out what concerns only calls to it.
-		return subject + ": " + strings.ReplaceAll(strings.Join(r.sentences("check"), " "), "`", "") + "\n"
+		return subject + ": " + strings.ReplaceAll(strings.Join(r.sentences(&pb.Input{Via: "check", Mode: Check}), " "), "`", "") + "\n"
 	}
-	return "## " + subject + "\n\n- " + strings.Join(r.sentences(""), "\n- ") + "\n"
+	return "## " + subject + "\n\n- " + strings.Join(r.sentences(&pb.Input{Mode: Live}), "\n- ") + "\n"
 }
 
 // sentences returns what each rule's `describe` gives. A rule that has none, or whose
 // `describe` fails, is told by its METADATA.
-func (r *Rules) sentences(via string) []string {
-	input := &pb.Input{Caller: r.caller, Repo: r.repo, Via: via}
+func (r *Rules) sentences(input *pb.Input) []string {
+	input.Caller, input.Repo = r.caller, r.repo
 	term := inputTerm(input)
 	byRule := map[string][]string{}
-	for _, j := range r.judges {
-		for _, rule := range j.realm.program.rules {
+	for _, ev := range r.evaluators {
+		for _, rule := range ev.realm.program.rules {
 			if !rule.describes {
 				byRule[rule.name] = []string{rule.description}
 			}
 		}
-		for _, o := range j.outputs[describing] {
-			findings, err := j.evaluate(context.Background(), []*output{o}, term, input.GetNow().AsTime(), nil)
+		for _, o := range ev.outputs[describing] {
+			findings, err := ev.evaluate(context.Background(), []*output{o}, term, input.GetNow().AsTime(), nil)
 			if err != nil {
-				byRule[o.rule] = []string{j.realm.program.rules[o.rule].description}
+				byRule[o.rule] = []string{ev.realm.program.rules[o.rule].description}
 			}
 			for _, f := range findings {
 				if text, ok := f.value.(ast.String); ok {

@@ -48,12 +48,16 @@ type Setting struct {
 
 // Explain judges an input, and says where each finding and each setting comes from.
 func (p *Policy) Explain(ctx context.Context, input *pb.Input) (*Explanation, error) {
+	input = withMode(input)
 	rules := p.For(input.GetCaller(), input.GetRepo())
 	result, _, err := rules.result(ctx, input)
 	if err != nil {
 		return nil, err
 	}
 	e := &Explanation{Result: result, Revision: p.revision, Fired: []Fired{}}
+	for _, v := range rules.admit(input) {
+		e.Fired = append(e.Fired, Fired{Kind: "deny", Rule: v.GetRule(), Message: v.GetMessage(), Fix: v.GetFix(), Place: "built-in rules/" + v.GetRule() + ".rego"})
+	}
 	for _, s := range []stage{deciding, amending} {
 		places := placeTracer{}
 		findings, err := rules.evaluate(ctx, s, input, places)
@@ -62,7 +66,7 @@ func (p *Policy) Explain(ctx context.Context, input *pb.Input) (*Explanation, er
 		}
 		for _, f := range findings {
 			fired := Fired{Kind: f.kind, Rule: f.rule, Message: f.value.String(), Place: cmp.Or(places[placeKey(f.rule, f.kind, f.value)], f.place)}
-			if violation, err := f.violation(); err == nil {
+			if violation, err := f.violation(input); err == nil {
 				fired.Message, fired.Fix = violation.GetMessage(), violation.GetFix()
 			}
 			e.Fired = append(e.Fired, fired)
@@ -72,9 +76,9 @@ func (p *Policy) Explain(ctx context.Context, input *pb.Input) (*Explanation, er
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Message, b.Message))
 	})
 	e.Fired = slices.Compact(e.Fired)
-	root := rules.judges[0].merged
+	root := rules.evaluators[0].merged
 	e.Settings = root.list(func(string) bool { return true }, "")
-	for _, team := range rules.judges[1:] {
+	for _, team := range rules.evaluators[1:] {
 		differs := func(key string) bool { return !slices.Equal(team.merged.origins[key], root.origins[key]) }
 		e.Settings = append(e.Settings, team.merged.list(differs, input.GetCaller().GetTeam())...)
 	}

@@ -20,7 +20,6 @@ import (
 // The functions that the gate gives to Rego.
 var (
 	matchFunction         = declare("forgegate.match", types.B, types.A, types.S)
-	inScopeFunction       = declare("forgegate.in_scope", types.B, types.A)
 	branchIssueFunction   = declare("forgegate.branch_issue", types.N, types.S)
 	completeInputFunction = declare("forgegate.complete_input", types.A, types.A)
 	// globFunction stands in for glob.match on paths, so that those have one dialect.
@@ -39,12 +38,12 @@ var capabilities = sync.OnceValue(func() *ast.Capabilities {
 	c.Builtins = slices.DeleteFunc(c.Builtins, func(b *ast.Builtin) bool {
 		return b.Nondeterministic && b != ast.NowNanos || strings.HasSuffix(b.Name, "_schema")
 	})
-	c.Builtins = append(c.Builtins, matchFunction, inScopeFunction, branchIssueFunction, completeInputFunction, globFunction)
+	c.Builtins = append(c.Builtins, matchFunction, branchIssueFunction, completeInputFunction, globFunction)
 	return c
 })
 
-// functions implements those functions under a judge's settings, which data holds.
-func (j *judge) functions(data ast.Value) map[string]*topdown.Builtin {
+// functions implements those functions under an evaluator's settings, which data holds.
+func (ev *evaluator) functions(data ast.Value) map[string]*topdown.Builtin {
 	// The lists in settings are matched against every path, so they are prepared once.
 	prepared := map[*ast.Array]globs{}
 	ast.WalkTerms(ast.NewTerm(data), func(term *ast.Term) bool {
@@ -68,26 +67,11 @@ func (j *judge) functions(data ast.Value) map[string]*topdown.Builtin {
 	define(matchFunction, func(args []*ast.Term) (*ast.Term, error) { return match(prepared, args) })
 	define(globFunction, func(args []*ast.Term) (*ast.Term, error) { return match(nil, []*ast.Term{args[0], args[2]}) })
 	define(completeInputFunction, completeInput)
-	define(inScopeFunction, func(args []*ast.Term) (*ast.Term, error) {
-		repo, err := builtins.ObjectOperand(args[0].Value, 1)
-		if err != nil {
-			return nil, err
-		}
-		return ast.InternedTerm(j.inScope(&pb.RepoFacts{Forge: textAt(repo, "forge"), FullName: textAt(repo, "full_name")})), nil
-	})
 	define(branchIssueFunction, func(args []*ast.Term) (*ast.Term, error) {
 		branch, err := builtins.StringOperand(args[0].Value, 1)
-		return ast.InternedTerm(int(j.branchIssue(string(branch)))), err
+		return ast.InternedTerm(int(ev.branchIssue(string(branch)))), err
 	})
 	return all
-}
-
-func textAt(object ast.Object, key string) string {
-	var text ast.String
-	if term := object.Get(ast.InternedTerm(key)); term != nil {
-		text, _ = term.Value.(ast.String)
-	}
-	return string(text)
 }
 
 func match(prepared map[*ast.Array]globs, args []*ast.Term) (*ast.Term, error) {

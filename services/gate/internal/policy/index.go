@@ -19,6 +19,8 @@ type output struct {
 	query       *ast.Expr
 	variable    ast.Var
 	definitions [][]condition
+	// readsHistory is set for a hold that can depend on the caller's private reads.
+	readsHistory bool
 }
 
 // condition is something that must be true of a value for a definition to fire.

@@ -5,11 +5,33 @@ import (
 	"time"
 
 	"github.com/open-policy-agent/opa/v1/ast"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "forgegate/proto/forgegate/v1"
 )
+
+// The values of input.mode.
+const (
+	Live   = "live"
+	DryRun = "dry_run"
+	Trial  = "trial"
+	Check  = "check"
+)
+
+// withMode fills in the mode of an input that has none: one from a store of format 2, or written by hand.
+func withMode(input *pb.Input) *pb.Input {
+	if input.GetMode() != "" {
+		return input
+	}
+	input = proto.CloneOf(input)
+	input.Mode = Live
+	if input.GetVia() == "check" {
+		input.Mode = Check
+	}
+	return input
+}
 
 // shape turns one type of message into a Rego object that has every field: a rule that
 // read a missing one would silently not fire.

@@ -14,11 +14,13 @@ var optIn = []string{"merge_pull_request", "create_release"}
 var writes = sync.OnceValue(func() map[string]bool {
 	all := map[string]bool{}
 	for _, method := range pb.Operations() {
-		declared := pb.OperationOf(method)
-		all[pb.Action(method)] = declared.GetEffect() != pb.Effect_EFFECT_READS && !declared.GetInternal()
+		all[pb.Action(method)] = pb.Writes(method)
 	}
 	return all
 })
+
+// Writes reports whether an action writes to a forge.
+func Writes(action string) bool { return writes()[action] }
 
 // actions returns the operations' names in the order of the API.
 var actions = sync.OnceValue(func() []string {

@@ -36,8 +36,8 @@ type realm struct {
 	source  Source
 	program *program
 	layers  []*layer
-	// judges caches a *judge for each set of layers that has matched.
-	judges sync.Map
+	// evaluators caches a *evaluator for each set of layers that has matched.
+	evaluators sync.Map
 }
 
 // Load reads a policy once. The error for a broken one names the file and line.
@@ -73,7 +73,7 @@ func build(source Source, files folder) (*Policy, error) {
 		}
 	}
 	days := func(count int) time.Duration { return time.Duration(count) * 24 * time.Hour }
-	keep := p.root.judgeFor(nil, nil).settings.Retention
+	keep := p.root.evaluatorFor(nil, nil).settings.Retention
 	p.retention = Retention{days(keep.Audit), days(keep.Approvals), days(keep.Handoffs)}
 	flags := fmt.Appendf(nil, "%q %q %t %t", source.Preset, source.Repos, source.ReposImplied, source.ReadOnly)
 	p.revision = folder{"built-in": []byte(builtInDigest()), "flags": flags, "folder": []byte(files.digest())}.digest()[:12]
@@ -167,26 +167,26 @@ func (p *Policy) NamesRepos() bool {
 
 // For returns the rules for a caller in a repository, which is nil or empty for calls without one.
 func (p *Policy) For(caller *pb.Caller, repo *pb.RepoFacts) *Rules {
-	r := &Rules{caller: caller, repo: repo, judges: []*judge{p.root.judgeFor(caller, repo)}}
+	r := &Rules{caller: caller, repo: repo, evaluators: []*evaluator{p.root.evaluatorFor(caller, repo)}}
 	if team := p.teams[fold(caller.GetTeam())]; team != nil {
-		r.judges = append(r.judges, team.judgeFor(caller, repo))
+		r.evaluators = append(r.evaluators, team.evaluatorFor(caller, repo))
 	}
 	return r
 }
 
-func (r *realm) judgeFor(caller *pb.Caller, repo *pb.RepoFacts) *judge {
-	return r.judgeWhere(caller, func(l *layer) bool { return l.when.repo.matchRepo(repo) })
+func (r *realm) evaluatorFor(caller *pb.Caller, repo *pb.RepoFacts) *evaluator {
+	return r.evaluatorWhere(caller, func(l *layer) bool { return l.when.repo.matchRepo(repo) })
 }
 
-// judgeWhere layers what matches the caller. Of the overrides that name repositories, it takes those that inRepo picks.
-func (r *realm) judgeWhere(caller *pb.Caller, inRepo func(*layer) bool) *judge {
+// evaluatorWhere layers what matches the caller. Of the overrides that name repositories, it takes those that inRepo picks.
+func (r *realm) evaluatorWhere(caller *pb.Caller, inRepo func(*layer) bool) *evaluator {
 	matched := make([]byte, len(r.layers))
 	for i, l := range r.layers {
 		if l.when == nil || l.when.matchesCaller(caller) && (l.when.repo == nil || inRepo(l)) {
 			matched[i] = 1
 		}
 	}
-	cached, ok := r.judges.Load(string(matched))
+	cached, ok := r.evaluators.Load(string(matched))
 	if !ok {
 		var layers []*layer
 		for i, l := range r.layers {
@@ -194,7 +194,7 @@ func (r *realm) judgeWhere(caller *pb.Caller, inRepo func(*layer) bool) *judge {
 				layers = append(layers, l)
 			}
 		}
-		cached, _ = r.judges.LoadOrStore(string(matched), newJudge(r, merge(layers)))
+		cached, _ = r.evaluators.LoadOrStore(string(matched), newEvaluator(r, merge(layers)))
 	}
-	return cached.(*judge)
+	return cached.(*evaluator)
 }

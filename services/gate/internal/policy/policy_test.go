@@ -106,7 +106,8 @@ func TestScope(t *testing.T) {
 		forge, fullName, _ := strings.Cut(name, ":")
 		assert.Equal(t, want, p.For(claude, &pb.RepoFacts{Forge: forge, FullName: fullName}).InScope(), name)
 	}
-	assert.Equal(t, []string{"deny repos"}, judged(t, p.For(claude, nil), &pb.Input{Action: "get_issue", Repo: &pb.RepoFacts{FullName: "other/x"}}))
+	assert.Equal(t, "repos", p.For(claude, &pb.RepoFacts{FullName: "other/x"}).ScopeViolations()[0].GetRule())
+	assert.Empty(t, p.For(claude, nil).ScopeViolations())
 	assert.True(t, p.NamesRepos())
 
 	bare, err := Load(Source{})
@@ -133,7 +134,9 @@ overrides:
 	readOnly, err := Load(Source{Dir: write(t, files), ReadOnly: true})
 	require.NoError(t, err)
 	assert.Equal(t, []string{"get_issue"}, readOnly.For(claude, app).Tools())
-	assert.Contains(t, judged(t, readOnly.For(claude, app), adding()), "deny read_only")
+	assert.Equal(t, "read_only", readOnly.For(claude, app).ToolViolations("merge_pull_request", true)[0].GetRule())
+	assert.Empty(t, readOnly.For(claude, app).ToolViolations("merge_pull_request", false), "a check writes nothing")
+	assert.Equal(t, "tools", readOnly.For(claude, app).ToolViolations("list_files", false)[0].GetRule())
 }
 
 func TestATeamOnlyTightens(t *testing.T) {

@@ -57,10 +57,10 @@ func TestTheIndexSkipsNothingThatFires(t *testing.T) {
 	}
 	require.Greater(t, len(requests), 80)
 	for _, preset := range append(Presets(), "") {
-		j := load(t, preset, nil).For(claude, app).judges[0]
-		for s, indexed := range j.outputs {
+		ev := load(t, preset, nil).For(claude, app).evaluators[0]
+		for s, indexed := range ev.outputs {
 			var all []*output
-			for _, o := range j.realm.program.outputs {
+			for _, o := range ev.realm.program.outputs {
 				if unconditional := *o; stages[o.kind] == s {
 					unconditional.definitions = [][]condition{nil}
 					all = append(all, &unconditional)
@@ -68,7 +68,7 @@ func TestTheIndexSkipsNothingThatFires(t *testing.T) {
 			}
 			for _, request := range requests {
 				fired := func(outputs []*output) (found []string) {
-					findings, err := j.evaluate(t.Context(), outputs, request, time.Now(), nil)
+					findings, err := ev.evaluate(t.Context(), outputs, request, time.Now(), nil)
 					require.NoError(t, err)
 					for _, f := range findings {
 						found = append(found, placeKey(f.rule, f.kind, f.value))

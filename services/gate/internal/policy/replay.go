@@ -77,7 +77,7 @@ func (p *Policy) Replay(ctx context.Context, records iter.Seq2[*pb.Record, error
 
 // rejudge returns nil for a decision that stands.
 func (p *Policy) rejudge(ctx context.Context, record *pb.Record) *Change {
-	input, was := record.GetPayload().GetInput(), record.GetResult()
+	input, was := withMode(record.GetPayload().GetInput()), record.GetResult()
 	now, violations, err := p.For(input.GetCaller(), input.GetRepo()).result(ctx, input)
 	if err != nil {
 		now, violations = "refused", []*pb.Violation{{Rule: "policy", Message: err.Error()}}
@@ -97,9 +97,9 @@ func replayable(record *pb.Record) bool {
 		return record.GetResult() == "refused" && slices.ContainsFunc(record.GetRules(), func(rule string) bool { return slices.Contains(rules, rule) })
 	}
 	_, isOperation := writes()[input.GetAction()]
-	// These three refuse a write before its facts are looked up.
+	// These names are the gate's own. The first three refuse a write before its facts are looked up.
 	early := input.GetWrite() && refusedBy("repos", "tools", "read_only")
-	return isOperation && !early && !refusedBy("budget", "paused", "request")
+	return isOperation && !early && !refusedBy("budget", "paused", "request", "unavailable")
 }
 
 // result returns how an input is decided, with what refuses or holds it.
@@ -109,7 +109,7 @@ func (r *Rules) result(ctx context.Context, input *pb.Input) (string, []*pb.Viol
 	if err == nil && input.GetWrite() {
 		amendment, err = r.Amend(ctx, input)
 	}
-	switch deny := slices.Concat(amendment.Deny, verdict.GetDeny()); {
+	switch deny := slices.Concat(r.admit(input), amendment.Deny, verdict.GetDeny()); {
 	case err != nil:
 		return "", nil, err
 	case len(deny) > 0:

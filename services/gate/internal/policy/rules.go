@@ -14,32 +14,27 @@ import (
 type Rules struct {
 	caller *pb.Caller
 	repo   *pb.RepoFacts
-	// judges has the root's judge, and the team's if it has a folder. Each must agree, so a team cannot loosen the root.
-	judges []*judge
+	// evaluators has the root's evaluator, and the team's if it has a folder. Each must agree, so a team cannot loosen the root.
+	evaluators []*evaluator
 }
 
-func (r *Rules) all(agrees func(*judge) bool) bool {
-	return !slices.ContainsFunc(r.judges, func(j *judge) bool { return !agrees(j) })
-}
-
-// InScope reports whether the caller may reach the repository.
-func (r *Rules) InScope() bool {
-	return r.all(func(j *judge) bool { return j.inScope(r.repo) })
+func (r *Rules) all(agrees func(*evaluator) bool) bool {
+	return !slices.ContainsFunc(r.evaluators, func(ev *evaluator) bool { return !agrees(ev) })
 }
 
 // Tools returns the operations that the caller is shown: without a repository, those that some repository allows.
 func (r *Rules) Tools() []string {
 	tools := slices.Clone(actions())
-	for _, j := range r.judges {
-		allowed := j.settings.Tools
-		for _, override := range j.realm.layers {
+	for _, ev := range r.evaluators {
+		allowed := ev.settings.Tools
+		for _, override := range ev.realm.layers {
 			if r.repo.GetFullName() == "" && override.when != nil && override.values["tools"] != nil {
-				there := j.realm.judgeWhere(r.caller, func(l *layer) bool { return l == override })
+				there := ev.realm.evaluatorWhere(r.caller, func(l *layer) bool { return l == override })
 				allowed = slices.Concat(allowed, there.settings.Tools)
 			}
 		}
 		tools = slices.DeleteFunc(tools, func(action string) bool {
-			return !slices.Contains(allowed, action) || j.realm.source.ReadOnly && writes()[action]
+			return !slices.Contains(allowed, action) || ev.realm.source.ReadOnly && writes()[action]
 		})
 	}
 	return tools
@@ -54,9 +49,9 @@ func (r *Rules) Budget(action string) (total, forAction int) {
 		return min(a, b)
 	}
 	total, forAction = -1, -1
-	for _, j := range r.judges {
-		total = tighter(total, j.settings.Budgets.WritesPerHour)
-		if limit, ok := j.settings.Budgets.PerOperation[action]; ok {
+	for _, ev := range r.evaluators {
+		total = tighter(total, ev.settings.Budgets.WritesPerHour)
+		if limit, ok := ev.settings.Budgets.PerOperation[action]; ok {
 			forAction = tighter(forAction, limit)
 		}
 	}
@@ -69,8 +64,8 @@ func (r *Rules) MayApprove(person *pb.Caller) bool {
 	if person.GetKind() != "person" {
 		return person.GetKind() == "admin"
 	}
-	return r.all(func(j *judge) bool {
-		people, teams := j.settings.Approvals.People, j.settings.Approvals.Teams
+	return r.all(func(ev *evaluator) bool {
+		people, teams := ev.settings.Approvals.People, ev.settings.Approvals.Teams
 		if len(people)+len(teams) == 0 {
 			return person.GetTeam() == "" || strings.EqualFold(person.GetTeam(), r.caller.GetTeam())
 		}
@@ -81,8 +76,8 @@ func (r *Rules) MayApprove(person *pb.Caller) bool {
 // HoldFor returns how long a held write waits for a person.
 func (r *Rules) HoldFor() time.Duration {
 	shortest := time.Duration(math.MaxInt64)
-	for _, j := range r.judges {
-		shortest = min(shortest, time.Duration(j.settings.Approvals.ExpireHours)*time.Hour)
+	for _, ev := range r.evaluators {
+		shortest = min(shortest, time.Duration(ev.settings.Approvals.ExpireHours)*time.Hour)
 	}
 	return shortest
 }
@@ -90,8 +85,8 @@ func (r *Rules) HoldFor() time.Duration {
 // Patterns returns the `files.patterns`. A name comes twice where a team gives it another expression.
 func (r *Rules) Patterns() []Pattern {
 	var patterns []Pattern
-	for _, j := range r.judges {
-		for _, next := range j.patterns {
+	for _, ev := range r.evaluators {
+		for _, next := range ev.patterns {
 			same := func(p Pattern) bool { return p.Name == next.Name && p.Regexp.String() == next.Regexp.String() }
 			if !slices.ContainsFunc(patterns, same) {
 				patterns = append(patterns, next)
@@ -103,8 +98,8 @@ func (r *Rules) Patterns() []Pattern {
 
 // BranchIssue returns the issue that a branch's name refers to, or 0.
 func (r *Rules) BranchIssue(branch string) int32 {
-	for _, j := range r.judges {
-		if number := j.branchIssue(branch); number != 0 {
+	for _, ev := range r.evaluators {
+		if number := ev.branchIssue(branch); number != 0 {
 			return number
 		}
 	}
@@ -112,16 +107,12 @@ func (r *Rules) BranchIssue(branch string) int32 {
 }
 
 // branchIssue also reads a number with the wrong padding, so that the rule can name the right branch.
-func (j *judge) branchIssue(branch string) int32 {
-	prefix := j.settings.Branches.IssuePrefix
+func (ev *evaluator) branchIssue(branch string) int32 {
+	prefix := ev.settings.Branches.IssuePrefix
 	digits, found := strings.CutPrefix(fold(branch), fold(prefix))
 	number, err := strconv.ParseUint(digits, 10, 31)
 	if prefix == "" || !found || err != nil {
 		return 0
 	}
 	return int32(number)
-}
-
-func (j *judge) inScope(repo *pb.RepoFacts) bool {
-	return j.scope.matchRepo(repo) && (len(j.limit) == 0 || j.limit.matchRepo(repo))
 }

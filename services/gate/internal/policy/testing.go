@@ -48,17 +48,17 @@ func (r *realm) test(ctx context.Context, tests map[string]*ast.Module) ([]TestR
 	}
 	modules := maps.Clone(r.program.modules)
 	maps.Copy(modules, tests)
-	j := r.judgeFor(&pb.Caller{}, nil)
+	ev := r.evaluatorFor(&pb.Caller{}, nil)
 	stream, err := tester.NewRunner().
 		SetCompiler(checkingCompiler().WithEnablePrintStatements(true)).
 		SetModules(modules).
-		SetStore(j.store).
-		AddCustomBuiltins(j.testFunctions()).
+		SetStore(ev.store).
+		AddCustomBuiltins(ev.testFunctions()).
 		CapturePrintOutput(true).
 		RaiseBuiltinErrors(true).
 		EnableTracing(true).
 		SetTimeout(timeLimit).
-		RunTests(ctx, j.reading)
+		RunTests(ctx, ev.reading)
 	if err != nil {
 		return nil, err
 	}
@@ -96,9 +96,9 @@ func whyFailed(outcome *tester.Result) string {
 }
 
 // testFunctions hands the gate's functions to OPA's test runner, which takes them in another form.
-func (j *judge) testFunctions() []*tester.Builtin {
+func (ev *evaluator) testFunctions() []*tester.Builtin {
 	var all []*tester.Builtin
-	for name, builtin := range j.builtins {
+	for name, builtin := range ev.builtins {
 		call := func(c rego.BuiltinContext, args []*ast.Term) (result *ast.Term, err error) {
 			err = builtin.Func(c, args, func(term *ast.Term) error {
 				result = term

@@ -14,8 +14,8 @@ import (
 	"github.com/zitadel/oidc/v3/pkg/op"
 
 	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/authn"
 	"forgegate/services/gate/internal/fault"
-	"forgegate/services/gate/internal/identity"
 )
 
 const maxState = 4096
@@ -56,7 +56,7 @@ func (p *provider) VerifyAuthRequest(ctx context.Context, r *op.Request[oidc.Aut
 func (p *provider) Authorize(ctx context.Context, r *op.ClientRequest[oidc.AuthRequest]) (*op.Redirect, error) {
 	asked, resource := r.Data, p.resources[0]
 	if r.Form.Get("resource") != "" {
-		resource = identity.Canonical(r.Form.Get("resource"))
+		resource = authn.Canonical(r.Form.Get("resource"))
 	}
 	switch {
 	case asked.CodeChallengeMethod != oidc.CodeChallengeMethodS256 || !s256Challenge.MatchString(asked.CodeChallenge):
@@ -72,7 +72,7 @@ func (p *provider) Authorize(ctx context.Context, r *op.ClientRequest[oidc.AuthR
 	}
 	client := r.Client.(libraryClient).known // VerifyAuthRequest made it.
 	redirect := op.NewRedirect("")
-	id, err := p.saveFlow(&pb.SignInFlow{
+	id, err := p.saveFlow(ctx, &pb.SignInFlow{
 		Browser: p.markBrowser(redirect.Header, &http.Request{Header: r.Header}),
 		State:   asked.State, CodeChallenge: asked.CodeChallenge, Agent: verifiedAgent(client, asked.RedirectURI),
 		Connection: &pb.Connection{ClientId: client.GetId(), ClientName: client.GetName(), RedirectUri: asked.RedirectURI, Resource: resource},

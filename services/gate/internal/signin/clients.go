@@ -70,13 +70,13 @@ func (s *Server) register(w http.ResponseWriter, r *http.Request) error {
 		return &oidc.Error{ErrorType: "invalid_redirect_uri", Description: err.Error()}
 	}
 	asked.ID, asked.Name = strings.ToLower(rand.Text()), asked.shownName()
-	given := registration{clientMetadata: asked, IssuedAt: s.gate.Now().Unix(), GrantTypes: grantTypes, ResponseTypes: responseTypes}
+	given := registration{clientMetadata: asked, IssuedAt: s.gate.Sources.Now().Unix(), GrantTypes: grantTypes, ResponseTypes: responseTypes}
 	client := &pb.OAuthClient{Id: asked.ID, Name: asked.Name, RedirectUris: asked.RedirectURIs}
 	if asked.AuthMethod != oidc.AuthMethodNone {
 		given.Secret, given.SecretExpiresAt = newSecret(), new(int64)
 		client.SecretSha256 = digest(given.Secret)
 	}
-	if err := s.gate.Store.Change(func(tx *store.Tx) error { return tx.AddClient(client, maxUnusedClients) }); err != nil {
+	if err := s.gate.Store.Change(r.Context(), func(tx *store.Tx) error { return tx.AddClient(client, maxUnusedClients) }); err != nil {
 		return err
 	}
 	writeJSON(w, http.StatusCreated, given)
@@ -137,7 +137,7 @@ func (s *Server) client(ctx context.Context, id string) (client *pb.OAuthClient,
 	case isDocument(id):
 		return s.documents.client(ctx, id)
 	case names.Plain("client_id", id) == nil:
-		client, err = s.gate.Store.Client(id)
+		client, err = s.gate.Store.Client(ctx, id)
 	}
 	if client == nil && err == nil {
 		err = oidc.ErrInvalidClient().WithDescription("the gate does not know this client: remove the connector from your app, and add it again")

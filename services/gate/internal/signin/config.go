@@ -10,8 +10,8 @@ import (
 	"github.com/zitadel/oidc/v3/pkg/op"
 
 	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/authn"
 	"forgegate/services/gate/internal/forge"
-	"forgegate/services/gate/internal/identity"
 	"forgegate/services/gate/internal/names"
 )
 
@@ -71,7 +71,7 @@ func (c Config) resources(issuer string) (all []string, err error) {
 		return []string{issuer + pb.MCPPath}, nil
 	}
 	for _, resource := range c.Resources {
-		if resource = identity.Canonical(resource); !secure(resource) || !strings.HasSuffix(resource, pb.MCPPath) {
+		if resource = authn.Canonical(resource); !secure(resource) || !strings.HasSuffix(resource, pb.MCPPath) {
 			return nil, fmt.Errorf("the sign-in resource %q is not the address of an MCP endpoint, such as https://web.example.com/mcp", resource)
 		}
 		all = append(all, resource)

@@ -13,8 +13,8 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/authn"
 	"forgegate/services/gate/internal/fault"
-	"forgegate/services/gate/internal/identity"
 	"forgegate/services/gate/internal/names"
 	"forgegate/services/gate/internal/store"
 )
@@ -38,7 +38,7 @@ func (s *Server) takeConsent(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	if r.PostFormValue("answer") != "allow" {
-		if err := s.useUp(id); err != nil {
+		if err := s.useUp(r.Context(), id); err != nil {
 			return err
 		}
 		s.answerClient(w, flow, declined())
@@ -52,16 +52,17 @@ func (s *Server) takeConsent(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		status, told := s.explain(r.Context(), err)
 		page := s.consentPage(r, id, flow)
-		page.Problem, page.Chosen = sentence(told.Description), s.gate.Secrets.Mask(agent)
+		page.Problem, page.Chosen = sentence(told.Description), s.gate.Sources.Secrets.Mask(agent)
 		return render(w, status, "consent", page)
 	}
-	if err := s.useUp(id); err != nil {
+	if err := s.useUp(r.Context(), id); err != nil {
 		return err
 	}
-	if flow.Agent = agent; person == nil {
-		return s.sendToForge(w, flow)
+	flow.Agent = agent
+	if person == nil {
+		return s.sendToForge(w, r, flow)
 	}
-	return s.connect(w, flow, person, func(*store.Tx) error { return nil })
+	return s.connect(w, r, flow, person, func(*store.Tx) error { return nil })
 }
 
 func declined() url.Values {
@@ -72,12 +73,12 @@ func declined() url.Values {
 func (s *Server) startConsole(w http.ResponseWriter, r *http.Request) error {
 	// The console checks that next is a page of its own.
 	next := r.FormValue("next")
-	return s.sendToForge(w, &pb.SignInFlow{Browser: s.markBrowser(w.Header(), r), Next: strings.ToValidUTF8(next[:min(len(next), maxAddress)], "")})
+	return s.sendToForge(w, r, &pb.SignInFlow{Browser: s.markBrowser(w.Header(), r), Next: strings.ToValidUTF8(next[:min(len(next), maxAddress)], "")})
 }
 
-func (s *Server) sendToForge(w http.ResponseWriter, flow *pb.SignInFlow) error {
+func (s *Server) sendToForge(w http.ResponseWriter, r *http.Request, flow *pb.SignInFlow) error {
 	flow.ForgeVerifier = oauth2.GenerateVerifier()
-	id, err := s.saveFlow(flow)
+	id, err := s.saveFlow(r.Context(), flow)
 	if err == nil {
 		seeOther(w, s.upstream.app.AuthCodeURL(id, oauth2.S256ChallengeOption(flow.GetForgeVerifier())))
 	}
@@ -89,7 +90,7 @@ func (s *Server) comeBack(w http.ResponseWriter, r *http.Request) error {
 	id := r.FormValue("state")
 	flow, err := s.flow(r, id, true)
 	if err == nil {
-		err = s.useUp(id)
+		err = s.useUp(r.Context(), id)
 	}
 	switch refusal := r.FormValue("error"); {
 	case err != nil:
@@ -111,10 +112,10 @@ func (s *Server) comeBack(w http.ResponseWriter, r *http.Request) error {
 	defer s.grants.known.Invalidate(person.GetId())
 	keep := func(tx *store.Tx) error { return tx.SetGrant(person.GetId(), s.grants.seal(person.GetId(), token)) }
 	if flow.GetConnection() != nil {
-		return s.connect(w, flow, person, keep)
+		return s.connect(w, r, flow, person, keep)
 	}
 	code, login := s.gate.Tokens.Mint(store.LoginCode, person, codeLife)
-	err = commit(s.gate, person, "sign_in", "at "+s.upstream.host, func(tx *store.Tx) error { return cmp.Or(keep(tx), tx.AddToken(login)) })
+	err = s.gate.commit(r.Context(), person, "sign_in", "at "+s.upstream.host, func(tx *store.Tx) error { return cmp.Or(keep(tx), tx.AddToken(login)) })
 	if err == nil {
 		seeOther(w, s.issuer+"/login?next="+url.QueryEscape(flow.GetNext())+"#"+code)
 	}
@@ -122,11 +123,11 @@ func (s *Server) comeBack(w http.ResponseWriter, r *http.Request) error {
 }
 
 // connect makes the connection to which a person consented, and gives the client its code.
-func (s *Server) connect(w http.ResponseWriter, flow *pb.SignInFlow, person *pb.Caller, also func(*store.Tx) error) error {
-	c, code, now := flow.GetConnection(), newSecret(), s.gate.Now()
+func (s *Server) connect(w http.ResponseWriter, r *http.Request, flow *pb.SignInFlow, person *pb.Caller, also func(*store.Tx) error) error {
+	c, code, now := flow.GetConnection(), newSecret(), s.gate.Sources.Now()
 	c.Id, c.CreatedAt = fmt.Sprintf("c%012x%s", now.UnixMilli(), strings.ToLower(rand.Text()[:10])), timestamppb.New(now)
 	c.Caller = agentOf(person, flow.GetAgent())
-	err := commit(s.gate, c.GetCaller(), "connect", fmt.Sprintf("connection %s, to %s", c.GetId(), c.GetRedirectUri()), func(tx *store.Tx) error {
+	err := s.gate.commit(r.Context(), c.GetCaller(), "connect", fmt.Sprintf("connection %s, to %s", c.GetId(), c.GetRedirectUri()), func(tx *store.Tx) error {
 		return cmp.Or(also(tx), tx.AddConnection(store.Connection{Connection: c, Owner: person.GetId()}, codeLife),
 			tx.AddVoucher(digest(code), c.GetId(), flow.GetCodeChallenge(), codeLife))
 	})
@@ -140,7 +141,7 @@ func (s *Server) connect(w http.ResponseWriter, flow *pb.SignInFlow, person *pb.
 // connect again loses no branch, and resets no budget and no history.
 func agentOf(person *pb.Caller, agent string) *pb.Caller {
 	return &pb.Caller{
-		Id: person.GetId() + "/" + agent, Kind: identity.Agent, Name: person.GetName(), Agent: agent,
+		Id: person.GetId() + "/" + agent, Kind: authn.Agent, Name: person.GetName(), Agent: agent,
 		Team: person.GetTeam(), Person: person.GetPerson(), Grant: person.GetGrant(),
 	}
 }

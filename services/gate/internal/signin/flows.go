@@ -1,6 +1,7 @@
 package signin
 
 import (
+	"context"
 	"crypto/rand"
 	"crypto/subtle"
 	"net/http"
@@ -62,14 +63,14 @@ func (s *Server) markBrowser(response http.Header, r *http.Request) []byte {
 }
 
 // saveFlow returns the flow's id, which only its browser learns. That makes it the form's CSRF token too.
-func (s *Server) saveFlow(flow *pb.SignInFlow) (string, error) {
+func (s *Server) saveFlow(ctx context.Context, flow *pb.SignInFlow) (string, error) {
 	id := rand.Text()
-	return id, s.gate.Store.Change(func(tx *store.Tx) error { return tx.AddFlow(digest(id), flow, flowLife, maxFlows) })
+	return id, s.gate.Store.Change(ctx, func(tx *store.Tx) error { return tx.AddFlow(digest(id), flow, flowLife, maxFlows) })
 }
 
 // flow returns this browser's flow, which must be at the forge, or not yet, as the caller expects.
 func (s *Server) flow(r *http.Request, id string, atForge bool) (*pb.SignInFlow, error) {
-	flow, err := s.gate.Store.Flow(digest(id))
+	flow, err := s.gate.Store.Flow(r.Context(), digest(id))
 	switch {
 	case err != nil:
 		return nil, err
@@ -82,8 +83,8 @@ func (s *Server) flow(r *http.Request, id string, atForge bool) (*pb.SignInFlow,
 }
 
 // useUp lets only one request go on with a flow.
-func (s *Server) useUp(id string) error {
-	taken, err := s.gate.Store.TakeFlow(digest(id))
+func (s *Server) useUp(ctx context.Context, id string) error {
+	taken, err := s.gate.Store.TakeFlow(ctx, digest(id))
 	if err == nil && !taken {
 		return errNoFlow
 	}

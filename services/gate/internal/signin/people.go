@@ -7,9 +7,9 @@ import (
 	"google.golang.org/grpc/codes"
 
 	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/authn"
 	"forgegate/services/gate/internal/fault"
 	"forgegate/services/gate/internal/forge"
-	"forgegate/services/gate/internal/identity"
 	"forgegate/services/gate/internal/store"
 )
 
@@ -28,7 +28,7 @@ func (s *Server) identify(ctx context.Context, token forge.Credential) (*pb.Call
 	if !allowed {
 		return nil, fault.New(codes.PermissionDenied, "the account %s is not among those who may use this gate: ask its administrator to add you to --signin-allow", login)
 	}
-	person := &pb.Caller{Id: s.upstream.owner(account), Kind: identity.Person, Name: login, Agent: login, Team: team, Person: login}
+	person := &pb.Caller{Id: s.upstream.owner(account), Kind: authn.Person, Name: login, Agent: login, Team: team, Person: login}
 	if !s.useGateToken {
 		person.Grant = person.GetId()
 	}
@@ -50,7 +50,7 @@ func (s *Server) consoleLogin(ctx context.Context, secret string) (*pb.Caller, e
 	if err != nil && !fault.Is(err, codes.Unauthenticated) {
 		return nil, err
 	}
-	if err != nil || token.Purpose == store.LoginCode || token.GetCaller().GetKind() == identity.Agent || token.GetCaller().GetPerson() != "" {
+	if err != nil || token.Purpose == store.LoginCode || token.GetCaller().GetKind() == authn.Agent || token.GetCaller().GetPerson() != "" {
 		return nil, fault.New(codes.PermissionDenied, "only a person can consent: sign in to the console in this browser, or paste a token from `forgegate token create NAME --human`")
 	}
 	return token.GetCaller(), nil
@@ -61,13 +61,13 @@ func (s *Server) recheck(ctx context.Context, c store.Connection) (*pb.Caller, e
 	atForge := c.GetCaller().GetPerson() != ""
 	switch {
 	case !atForge && s.upstream == nil:
-		lapsed, err := s.gate.Store.Lapsed(c.Owner)
+		lapsed, err := s.gate.Store.Lapsed(ctx, c.Owner)
 		if lapsed {
-			err = s.end(c, "the token with which its person consented has expired")
+			err = s.end(ctx, c, "the token with which its person consented has expired")
 		}
 		return c.GetCaller(), err
 	case !atForge || s.upstream == nil || !s.upstream.signedIn(c.Owner, s.upstream.Name):
-		return nil, s.end(c, "people sign in to this gate in another way now")
+		return nil, s.end(ctx, c, "people sign in to this gate in another way now")
 	}
 	person, err := s.identifyOwner(ctx, c.Owner)
 	if forge.Unauthorized(err) {
@@ -77,25 +77,25 @@ func (s *Server) recheck(ctx context.Context, c store.Connection) (*pb.Caller, e
 	}
 	switch {
 	case forge.Unauthorized(err):
-		return nil, s.grants.signOut(c.Owner, errWithdrawn.Error())
+		return nil, s.grants.signOut(ctx, c.Owner, errWithdrawn.Error())
 	case fault.Is(err, codes.PermissionDenied):
-		return nil, s.grants.signOut(c.Owner, "you are no longer among those who may use this gate")
+		return nil, s.grants.signOut(ctx, c.Owner, "you are no longer among those who may use this gate")
 	case err != nil:
 		return nil, err
 	case person.GetId() != c.Owner:
-		return nil, s.grants.signOut(c.Owner, "your account has another name now")
+		return nil, s.grants.signOut(ctx, c.Owner, "your account has another name now")
 	}
 	return agentOf(person, c.GetCaller().GetAgent()), nil
 }
 
 // end ends a connection, and returns the error that tells its client why.
-func (s *Server) end(c store.Connection, why string) error {
-	if err := s.disconnect(c, why); err != nil {
+func (s *Server) end(ctx context.Context, c store.Connection, why string) error {
+	if err := s.disconnect(ctx, c, why); err != nil {
 		return err
 	}
 	return fault.New(codes.Unauthenticated, "the connection has ended, because %s: connect again", why)
 }
 
-func (s *Server) disconnect(c store.Connection, why string) error {
-	return commit(s.gate, c.GetCaller(), "disconnect", "connection "+c.GetId()+": "+why, func(tx *store.Tx) error { return tx.EndConnection(c.GetId()) })
+func (s *Server) disconnect(ctx context.Context, c store.Connection, why string) error {
+	return s.gate.commit(ctx, c.GetCaller(), "disconnect", "connection "+c.GetId()+": "+why, func(tx *store.Tx) error { return tx.EndConnection(c.GetId()) })
 }

@@ -15,10 +15,10 @@ import (
 	"google.golang.org/grpc/codes"
 
 	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/authn"
+	"forgegate/services/gate/internal/facts"
 	"forgegate/services/gate/internal/fault"
 	"forgegate/services/gate/internal/forge"
-	"forgegate/services/gate/internal/identity"
-	"forgegate/services/gate/internal/pipeline"
 )
 
 const (
@@ -33,7 +33,7 @@ const (
 )
 
 // Relay answers an HTTP request that a gateway received.
-func (s *Server) Relay(ctx context.Context, req *pb.RelayRequest) (*pb.RelayResponse, error) {
+func (s *Server) Relay(ctx context.Context, _ *facts.World, req *pb.RelayRequest) (*pb.RelayResponse, error) {
 	if s.issuer == "" {
 		return nil, fault.NotFound("%v", errInsecure)
 	}
@@ -74,7 +74,7 @@ func (s *Server) routes() http.Handler {
 	library := op.RegisterServer(&provider{Server: s}, op.Endpoints{
 		Authorization: op.NewEndpoint(authorizePath), Token: op.NewEndpoint(tokenPath), Revocation: op.NewEndpoint(revokePath),
 	}, op.WithServerCORSOptions(nil), op.WithEncoder(withIssuer(s.issuer)))
-	registering, browsing, trading := newLimit(1, 60, s.gate.Now), newLimit(2, 200, s.gate.Now), newLimit(20, 400, s.gate.Now)
+	registering, browsing, trading := newLimit(1, 60, s.gate.Sources.Now), newLimit(2, 200, s.gate.Sources.Now), newLimit(20, 400, s.gate.Sources.Now)
 
 	mux := http.NewServeMux()
 	api := func(method, path string, serve endpoint) {
@@ -150,10 +150,10 @@ func (s *Server) explain(ctx context.Context, err error) (int, *oidc.Error) {
 	case isOAuth:
 		return http.StatusBadRequest, told
 	case !isFault:
-		s.gate.Log.ErrorContext(ctx, "sign-in failed", "request_id", forge.Trace(ctx), "error", s.gate.Secrets.Mask(err.Error()))
+		s.gate.Log.ErrorContext(ctx, "sign-in failed", "request_id", forge.Trace(ctx), "error", s.gate.Sources.Secrets.Mask(err.Error()))
 		return http.StatusInternalServerError, oidc.ErrServerError().WithDescription("internal error: the gate's log has it")
 	}
-	status, told := http.StatusServiceUnavailable, &oidc.Error{ErrorType: "temporarily_unavailable", Description: s.gate.Secrets.Mask(f.Message)}
+	status, told := http.StatusServiceUnavailable, &oidc.Error{ErrorType: "temporarily_unavailable", Description: s.gate.Sources.Secrets.Mask(f.Message)}
 	switch f.Code {
 	case codes.InvalidArgument:
 		status, told.ErrorType = http.StatusBadRequest, oidc.InvalidRequest
@@ -166,7 +166,7 @@ func (s *Server) explain(ctx context.Context, err error) (int, *oidc.Error) {
 	case codes.ResourceExhausted:
 		status = http.StatusTooManyRequests
 	default:
-		s.gate.Log.WarnContext(ctx, "sign-in failed", "request_id", forge.Trace(ctx), "error", s.gate.Secrets.Mask(err.Error()))
+		s.gate.Log.WarnContext(ctx, "sign-in failed", "request_id", forge.Trace(ctx), "error", s.gate.Sources.Secrets.Mask(err.Error()))
 	}
 	return status, told
 }
@@ -199,7 +199,7 @@ func (s *Server) describeServer(w http.ResponseWriter, _ *http.Request) error {
 
 // describeResource is RFC 9728, for the gateway that relays the request.
 func (s *Server) describeResource(w http.ResponseWriter, r *http.Request) error {
-	resource := identity.Canonical(pipeline.Header(r.Context(), pb.HeaderResource))
+	resource := authn.Canonical(authn.Header(r.Context(), pb.HeaderResource))
 	if !slices.Contains(s.resources, resource) {
 		return fault.NotFound("the gate issues no tokens for %q: check this gateway's --public-url, and add it to the gate's --signin-resources", resource)
 	}

@@ -10,19 +10,20 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"google.golang.org/grpc"
-
 	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/audit"
+	"forgegate/services/gate/internal/authn"
+	"forgegate/services/gate/internal/facts"
 	"forgegate/services/gate/internal/fault"
 	"forgegate/services/gate/internal/forge"
-	"forgegate/services/gate/internal/identity"
-	"forgegate/services/gate/internal/pipeline"
+	"forgegate/services/gate/internal/policy"
 	"forgegate/services/gate/internal/store"
 )
 
@@ -41,10 +42,7 @@ const (
 
 // Server serves SignInService and ConnectionService.
 type Server struct {
-	pb.UnsafeSignInServiceServer
-	pb.UnsafeConnectionServiceServer
-
-	gate *pipeline.Pipeline
+	gate Gate
 	// issuer is empty if the gate's public URL is not fit for sign-in.
 	issuer    string
 	resources []string
@@ -58,19 +56,23 @@ type Server struct {
 	handler      func() http.Handler
 }
 
-// Surroundings is what a server needs of the gate's own config.
-type Surroundings struct {
-	// Forges are in the order of the pipeline's.
+// Gate is what a server needs of the rest of the gate.
+type Gate struct {
+	Sources *facts.Sources
+	Store   *store.Store
+	Tokens  *authn.Tokens
+	Log     *slog.Logger
+	// Forges are in the order of those in Sources.
 	Forges []forge.Config
 	// KeyDir is where a key may be made. It is empty if replicas share the store.
 	KeyDir string
 }
 
 // New checks the config. It makes no request.
-func New(gate *pipeline.Pipeline, cfg Config, around Surroundings) (s *Server, err error) {
+func New(gate Gate, cfg Config) (s *Server, err error) {
 	s = &Server{gate: gate, documents: newDocuments(public), useGateToken: cfg.UseGateToken}
 	s.handler = sync.OnceValue(s.routes)
-	if issuer := identity.Canonical(gate.PublicURL); secure(issuer) {
+	if issuer := authn.Canonical(gate.Sources.PublicURL); secure(issuer) {
 		s.issuer = issuer
 	}
 	if s.resources, err = cfg.resources(s.issuer); err != nil {
@@ -87,21 +89,21 @@ func New(gate *pipeline.Pipeline, cfg Config, around Surroundings) (s *Server, e
 		return s, nil
 	case cfg.ClientID == "" || cfg.ClientSecret == "":
 		return nil, errors.New("sign-in at a forge needs the client id and the client secret of an OAuth application there: docs/sign-in.md says how to make one")
-	case s.issuer == "" && gate.PublicURL != "": // A command that only performs an approved write has no public URL.
+	case s.issuer == "" && gate.Sources.PublicURL != "": // A command that only performs an approved write has no public URL.
 		return nil, errInsecure
 	}
-	at := slices.IndexFunc(gate.Forges, func(f *pipeline.Forge) bool {
-		return strings.EqualFold(f.Name, cfg.Forge) || cfg.Forge == "" && len(gate.Forges) == 1
+	at := slices.IndexFunc(gate.Sources.Forges, func(f *facts.Forge) bool {
+		return strings.EqualFold(f.Name, cfg.Forge) || cfg.Forge == "" && len(gate.Sources.Forges) == 1
 	})
 	if at < 0 {
-		return nil, fmt.Errorf("the gate has %d forges, and none named %q for sign-in: set --signin-forge to the name of one", len(gate.Forges), cfg.Forge)
+		return nil, fmt.Errorf("the gate has %d forges, and none named %q for sign-in: set --signin-forge to the name of one", len(gate.Sources.Forges), cfg.Forge)
 	}
-	f, own := gate.Forges[at], around.Forges[at]
+	f, own := gate.Sources.Forges[at], gate.Forges[at]
 	f.Forge = diagnosed{Forge: f.Forge, allowed: s.roster.allowed, hasToken: own.Token != "" || own.AppKey != ""}
 	if s.upstream, err = newUpstream(cfg, f, own, s.issuer+callbackPath); err != nil {
 		return nil, err
 	}
-	vault, err := openVault(cfg, around.KeyDir)
+	vault, err := openVault(cfg, gate.KeyDir)
 	if err != nil {
 		return nil, err
 	}
@@ -109,14 +111,8 @@ func New(gate *pipeline.Pipeline, cfg Config, around Surroundings) (s *Server, e
 	return s, nil
 }
 
-// Register adds the services to a server whose interceptors call Pipeline.Serve.
-func (s *Server) Register(server grpc.ServiceRegistrar) {
-	pb.RegisterSignInServiceServer(server, s)
-	pb.RegisterConnectionServiceServer(server, s)
-}
-
 // GetSignIn tells the console whether to offer the forge's sign-in.
-func (s *Server) GetSignIn(context.Context, *pb.GetSignInRequest) (*pb.GetSignInResponse, error) {
+func (s *Server) GetSignIn(context.Context, *facts.World, *pb.GetSignInRequest) (*pb.GetSignInResponse, error) {
 	if s.upstream == nil {
 		return &pb.GetSignInResponse{}, nil
 	}
@@ -132,10 +128,11 @@ func (s *Server) Credential(ctx context.Context, caller *pb.Caller, forgeName st
 	return s.grants.token(ctx, caller.GetGrant())
 }
 
-// commit makes a change that ends or starts someone's access, with a record of it.
-func commit(gate *pipeline.Pipeline, caller *pb.Caller, action, detail string, change func(*store.Tx) error) error {
-	defer gate.Tokens.Forget()
-	return gate.NewCall(caller, action, "oauth").Commit(detail, func(tx *store.Tx, _ *pb.Record) error { return change(tx) })
+// commit makes a change that ends or starts someone's access, with a record of it. Hanging up does not stop it.
+func (g Gate) commit(ctx context.Context, caller *pb.Caller, action, detail string, change func(*store.Tx) error) error {
+	defer g.Tokens.Forget()
+	w := g.Sources.World(facts.Call{Caller: caller, Action: action, Via: "oauth", Mode: policy.Live})
+	return g.Store.Change(context.WithoutCancel(ctx), change, audit.Act(w, detail))
 }
 
 // newSecret has the form of the gate's tokens, so the secret scan knows it.

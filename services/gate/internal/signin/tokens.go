@@ -12,8 +12,8 @@ import (
 	"google.golang.org/grpc/codes"
 
 	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/authn"
 	"forgegate/services/gate/internal/fault"
-	"forgegate/services/gate/internal/identity"
 	"forgegate/services/gate/internal/store"
 )
 
@@ -57,7 +57,7 @@ func (p *provider) CodeExchange(ctx context.Context, r *op.ClientRequest[oidc.Ac
 
 // RefreshToken trades a refresh token for new tokens, if its person would still get in.
 func (p *provider) RefreshToken(ctx context.Context, r *op.ClientRequest[oidc.RefreshTokenRequest]) (*op.Response, error) {
-	arrived := p.gate.Now()
+	arrived := p.gate.Sources.Now()
 	return p.trade(ctx, r.Client, r.Data.RefreshToken, r.Form.Get("resource"), func(v *store.Voucher) (*pb.Caller, error) {
 		if v.Challenge != "" {
 			return nil, errNoVoucher
@@ -71,24 +71,24 @@ func (p *provider) RefreshToken(ctx context.Context, r *op.ClientRequest[oidc.Re
 
 // trade spends a voucher that check accepts, and issues tokens to the caller that check returns.
 func (p *provider) trade(ctx context.Context, client op.Client, secret, resource string, check func(*store.Voucher) (*pb.Caller, error)) (*op.Response, error) {
-	arrived := p.gate.Now()
-	v, err := p.voucher(secret)
+	arrived := p.gate.Sources.Now()
+	v, err := p.voucher(ctx, secret)
 	switch {
 	case err != nil:
 		return nil, p.refuse(ctx, err)
 	case v == nil || v.GetClientId() != client.GetID():
 		return nil, p.refuse(ctx, errNoVoucher)
-	case resource != "" && identity.Canonical(resource) != v.GetResource():
+	case resource != "" && authn.Canonical(resource) != v.GetResource():
 		return nil, oidc.ErrInvalidTarget().WithDescription("the person consented to another resource")
 	}
 	var tokens *oidc.AccessTokenResponse
 	caller, err := check(v)
 	if err == nil {
 		v.Caller = caller
-		tokens, err = p.issue(digest(secret), v.Connection.Connection, arrived)
+		tokens, err = p.issue(ctx, digest(secret), v.Connection.Connection, arrived)
 	}
 	if errors.Is(err, errReplayed) {
-		err = p.end(v.Connection, errReplayed.Error())
+		err = p.end(ctx, v.Connection, errReplayed.Error())
 	}
 	if err != nil {
 		return nil, p.refuse(ctx, err)
@@ -96,8 +96,8 @@ func (p *provider) trade(ctx context.Context, client op.Client, secret, resource
 	return op.NewResponse(tokens), nil
 }
 
-func (s *Server) voucher(secret string) (v *store.Voucher, err error) {
-	err = s.gate.Store.Read(func(r store.Reader) error {
+func (s *Server) voucher(ctx context.Context, secret string) (v *store.Voucher, err error) {
+	err = s.gate.Store.Read(ctx, func(r store.Reader) error {
 		v, err = r.Voucher(digest(secret))
 		return err
 	})
@@ -117,11 +117,11 @@ func usable(v *store.Voucher, arrived time.Time) error {
 	return nil
 }
 
-func (s *Server) issue(spent []byte, c *pb.Connection, arrived time.Time) (*oidc.AccessTokenResponse, error) {
+func (s *Server) issue(ctx context.Context, spent []byte, c *pb.Connection, arrived time.Time) (*oidc.AccessTokenResponse, error) {
 	secret, access := s.gate.Tokens.Mint(store.Access, c.GetCaller(), accessLife)
 	access.Name, access.Resource = c.GetId(), c.GetResource()
 	tokens := &oidc.AccessTokenResponse{AccessToken: secret, TokenType: oidc.BearerToken, RefreshToken: newSecret(), ExpiresIn: uint64(accessLife.Seconds())}
-	return tokens, s.gate.Store.Change(func(tx *store.Tx) error {
+	return tokens, s.gate.Store.Change(ctx, func(tx *store.Tx) error {
 		// Another replica may have spent it, or ended the connection, since it was read.
 		v, err := tx.Voucher(spent)
 		if err := cmp.Or(err, usable(v, arrived)); err != nil {
@@ -133,13 +133,13 @@ func (s *Server) issue(spent []byte, c *pb.Connection, arrived time.Time) (*oidc
 
 // Revocation is RFC 7009. Either kind of token ends its whole connection, and one that is unknown is no error.
 func (p *provider) Revocation(ctx context.Context, r *op.ClientRequest[oidc.RevocationRequest]) (*op.Response, error) {
-	c, err := p.connectionOf(r.Data.Token)
+	c, err := p.connectionOf(ctx, r.Data.Token)
 	switch {
 	case c == nil:
 	case c.GetClientId() != r.Client.GetID():
 		err = errNoVoucher
 	default:
-		err = p.disconnect(*c, "its client revoked it")
+		err = p.disconnect(ctx, *c, "its client revoked it")
 	}
 	if err != nil {
 		return nil, p.refuse(ctx, err)
@@ -148,17 +148,17 @@ func (p *provider) Revocation(ctx context.Context, r *op.ClientRequest[oidc.Revo
 }
 
 // connectionOf returns the live connection of a refresh or access token, or nil.
-func (s *Server) connectionOf(secret string) (*store.Connection, error) {
-	v, err := s.voucher(secret)
+func (s *Server) connectionOf(ctx context.Context, secret string) (*store.Connection, error) {
+	v, err := s.voucher(ctx, secret)
 	if err != nil {
 		return nil, err
 	}
 	if v != nil && v.Challenge == "" {
 		return &v.Connection, nil
 	}
-	token, err := s.gate.Store.Token(digest(secret))
+	token, err := s.gate.Store.Token(ctx, digest(secret))
 	if token == nil || token.Purpose != store.Access {
 		return nil, err
 	}
-	return s.gate.Store.Connection(token.GetName())
+	return s.gate.Store.Connection(ctx, token.GetName())
 }

@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/oauth2"
 
+	"forgegate/services/gate/internal/facts"
 	"forgegate/services/gate/internal/fault"
 	"forgegate/services/gate/internal/forge"
-	"forgegate/services/gate/internal/pipeline"
 )
 
 const forgeTimeout = 15 * time.Second
@@ -24,13 +24,13 @@ var errWithdrawn = fault.Conflict("the forge no longer accepts your sign-in")
 
 // upstream is the forge at which people sign in. There the gate is an OAuth client.
 type upstream struct {
-	*pipeline.Forge
+	*facts.Forge
 	host   string
 	app    oauth2.Config
 	client *http.Client
 }
 
-func newUpstream(cfg Config, f *pipeline.Forge, own forge.Config, callback string) (*upstream, error) {
+func newUpstream(cfg Config, f *facts.Forge, own forge.Config, callback string) (*upstream, error) {
 	web, err := url.Parse(f.WebURL())
 	if err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"database/sql"
 	"slices"
 	"strings"
@@ -13,13 +14,13 @@ const decisionCounts = `coalesce(sum(records) FILTER (WHERE result = 'allowed'),
 	coalesce(sum(records) FILTER (WHERE result = 'held'), 0), coalesce(sum(records) FILTER (WHERE result = 'refused'), 0)`
 
 // Activity counts the decisions by hour and by rule.
-func (s *Store) Activity(f Filter) (*pb.GetActivityResponse, error) {
-	where, err := s.visibleActivity(f)
+func (s *Store) Activity(ctx context.Context, f Filter) (*pb.GetActivityResponse, error) {
+	where, err := s.visibleActivity(ctx, f)
 	if err != nil {
 		return nil, err
 	}
 	activity, hours, rules := &pb.GetActivityResponse{}, where.and("rule = ?", f.GetRule()), where.and("rule > ?", "")
-	err = s.each(`SELECT hour, `+decisionCounts+` FROM activity WHERE `+hours.sql+` GROUP BY hour ORDER BY hour`, hours.args, func(rows *sql.Rows) error {
+	err = s.each(ctx, `SELECT hour, `+decisionCounts+` FROM activity WHERE `+hours.sql+` GROUP BY hour ORDER BY hour`, hours.args, func(rows *sql.Rows) error {
 		var start int64
 		hour := &pb.ActivityHour{}
 		err := rows.Scan(&start, &hour.Allowed, &hour.Held, &hour.Refused)
@@ -32,7 +33,7 @@ func (s *Store) Activity(f Filter) (*pb.GetActivityResponse, error) {
 	if f.GetRule() != "" {
 		rules = hours
 	}
-	err = s.each(`SELECT rule, `+decisionCounts+` FROM activity WHERE `+rules.sql+` GROUP BY rule`, rules.args, func(rows *sql.Rows) error {
+	err = s.each(ctx, `SELECT rule, `+decisionCounts+` FROM activity WHERE `+rules.sql+` GROUP BY rule`, rules.args, func(rows *sql.Rows) error {
 		rule := &pb.RuleCount{}
 		activity.Rules = append(activity.Rules, rule)
 		return rows.Scan(&rule.Rule, new(int32), &rule.Held, &rule.Refused)
@@ -44,14 +45,14 @@ func (s *Store) Activity(f Filter) (*pb.GetActivityResponse, error) {
 }
 
 // visibleActivity is the filter on the activity table, less the repositories that it hides.
-func (s *Store) visibleActivity(f Filter) (clause, error) {
+func (s *Store) visibleActivity(ctx context.Context, f Filter) (clause, error) {
 	where := f.clause().and("hour > ?", f.sinceHour())
 	if f.Visible == nil {
 		return where, nil
 	}
 	var repos []string
 	all := where.and("rule = ?", "")
-	err := s.each(`SELECT DISTINCT repo FROM activity WHERE `+all.sql, all.args, func(rows *sql.Rows) error {
+	err := s.each(ctx, `SELECT DISTINCT repo FROM activity WHERE `+all.sql, all.args, func(rows *sql.Rows) error {
 		repos = append(repos, "")
 		return rows.Scan(&repos[len(repos)-1])
 	})

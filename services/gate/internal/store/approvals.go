@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"database/sql"
 	"encoding/hex"
@@ -25,18 +26,24 @@ const (
 	Stopped  = "stopped"
 )
 
+// openHold is the condition for a hold that may still be performed, where $1 is the time.
+const openHold = `(state = 'approved' OR state = 'pending' AND expires_at > $1)`
+
+// notInFlight is the condition for a hold whose write has not been sent, or has failed.
+const notInFlight = `NOT EXISTS (SELECT 1 FROM writes WHERE lease_until IS NOT NULL AND operation = approvals.id)`
+
 // MaxPendingHolds limits how many holds of one caller may wait at a time.
 const MaxPendingHolds = 200
 
 // Hold is a held write, ready to be stored.
 type Hold struct {
-	Retry
+	Idempotency
 	summary        *pb.Approval
 	shown, request []byte
 }
 
 // NewHold encodes an approval and the request from which its plan can be made again.
-func NewHold(retry Retry, approval *pb.Approval, request proto.Message) (*Hold, error) {
+func NewHold(key Idempotency, approval *pb.Approval, request proto.Message) (*Hold, error) {
 	shown, err := proto.Marshal(approval)
 	if err != nil {
 		return nil, err
@@ -45,7 +52,7 @@ func NewHold(retry Retry, approval *pb.Approval, request proto.Message) (*Hold, 
 	if err != nil {
 		return nil, err
 	}
-	h := &Hold{Retry: retry, shown: shown, summary: &pb.Approval{
+	h := &Hold{Idempotency: key, shown: shown, summary: &pb.Approval{
 		Id: approval.GetId(), Action: approval.GetAction(), Repo: approval.GetRepo(), RepoUrl: approval.GetRepoUrl(),
 		Caller: approval.GetCaller(), Via: approval.GetVia(),
 		Summary: approval.GetSummary(), Holds: approval.GetHolds(), PrivateRepos: approval.GetPrivateRepos(),
@@ -55,11 +62,12 @@ func NewHold(retry Retry, approval *pb.Approval, request proto.Message) (*Hold, 
 	return h, err
 }
 
-// AddHold stores a hold and charges the budget. It fails with ErrClaimed if the caller has an open one with the same key.
+// AddHold stores a hold and charges the budget. It fails with ErrClaimed if an open hold or a write has its key.
 func (tx *Tx) AddHold(h *Hold, decision *pb.Record, budget *Budget) error {
 	var open, same int
-	_, err := tx.One(`SELECT count(*), count(CASE WHEN retry_key = $2 THEN 1 END) FROM approvals
-		WHERE caller = $1 AND (state = 'approved' OR state = 'pending' AND expires_at > $3)`, []any{decision.GetCaller(), h.Key, tx.Now.UnixMicro()}, &open, &same)
+	_, err := tx.One(`SELECT count(*), count(CASE WHEN retry_key = $3 THEN 1 END)
+		+ (SELECT count(*) FROM writes WHERE caller = $2 AND retry_key = $3 AND (keep_until IS NULL OR keep_until > $1))
+		FROM approvals WHERE caller = $2 AND `+openHold, []any{tx.Now.UnixMicro(), decision.GetCaller(), h.Key}, &open, &same)
 	switch {
 	case err != nil:
 		return err
@@ -85,26 +93,55 @@ func (tx *Tx) AddHold(h *Hold, decision *pb.Record, budget *Budget) error {
 	return tx.spend(decision, budget)
 }
 
-// Decide approves or rejects a pending hold.
-func (tx *Tx) Decide(id, state, by, reason string) error {
-	n, err := tx.Exec(`UPDATE approvals SET state = $2, decided_by = $3, reason = $4, changed_at = $5 WHERE id = $1 AND state = 'pending' AND expires_at > $5`,
-		id, state, by, []byte(reason), tx.Now.UnixMicro())
+// Approve approves a pending hold. It fails with ErrClaimed in any other state.
+func (tx *Tx) Approve(id, by string) error {
+	return tx.changeHold(id, `state = 'approved', decided_by = $3`, `state = 'pending' AND expires_at > $1`, by)
+}
+
+// Reject rejects a hold, even an approved one. It fails with ErrClaimed if the hold is closed or its write is in flight.
+func (tx *Tx) Reject(id, by, reason string) error {
+	return tx.changeHold(id, `state = 'rejected', decided_by = $3, reason = $4`, openHold+` AND `+notInFlight, by, []byte(reason))
+}
+
+// Conclude sets the state of an approved hold. It fails with ErrClaimed if the hold is
+// closed or its write is in flight: then that write's outcome settles it.
+func (tx *Tx) Conclude(id, state, reason string, result *pb.WriteResult) error {
+	return tx.changeHold(id, `state = $3, reason = $4, result = $5`, `state = 'approved' AND `+notInFlight, state, []byte(reason), Column{result})
+}
+
+// changeHold runs an update in which $1 is the time and $2 the id.
+func (tx *Tx) changeHold(id, set, where string, args ...any) error {
+	n, err := tx.Exec(`UPDATE approvals SET changed_at = $1, `+set+` WHERE id = $2 AND `+where, append([]any{tx.Now.UnixMicro(), id}, args...)...)
 	if n == 0 {
 		return cmp.Or(err, ErrClaimed)
 	}
 	return err
 }
 
-// Conclude sets the state of an approved hold, unless its write is in flight: then that write's end settles it.
-func (tx *Tx) Conclude(id, state, reason string, result *pb.WriteResult) error {
-	_, err := tx.Exec(`UPDATE approvals SET state = $2, reason = $3, result = $4, changed_at = $5 WHERE id = $1 AND state = 'approved'
-		AND NOT EXISTS (SELECT 1 FROM writes WHERE lease_until IS NOT NULL AND operation = $1)`, id, state, []byte(reason), Column{result}, tx.Now.UnixMicro())
-	return err
+// ErrApprovalExpired stops an approved write that could not be sent in time.
+var ErrApprovalExpired = fault.Conflict("it was approved, but could not be performed before it expired, so nothing was done; the agent can ask again")
+
+// checkApproved fails unless a hold is approved and has not expired.
+func (tx *Tx) checkApproved(id string) error {
+	var state string
+	var expires int64
+	_, err := tx.One(`SELECT state, expires_at FROM approvals WHERE id = $1`, []any{id}, &state, &expires)
+	switch {
+	case err != nil:
+		return err
+	case state == Done:
+		return ErrClaimed
+	case state != Approved:
+		return fault.Conflict("approval %s is %s", id, state)
+	case expires <= tx.Now.UnixMicro():
+		return ErrApprovalExpired
+	}
+	return nil
 }
 
 // Approval returns a hold without its plan and diff.
-func (s *Store) Approval(id string) (*pb.Approval, error) {
-	found, err := s.approvals(`id = $2`, id)
+func (s *Store) Approval(ctx context.Context, id string) (*pb.Approval, error) {
+	found, err := s.approvals(ctx, `id = $2`, id)
 	if len(found) == 0 {
 		return nil, cmp.Or(err, NoApproval(id))
 	}
@@ -115,13 +152,13 @@ func (s *Store) Approval(id string) (*pb.Approval, error) {
 func NoApproval(id string) error { return fault.NotFound("there is no approval %q", id) }
 
 // WholeApproval returns all that a person is shown, under the hash of its stored bytes.
-func (s *Store) WholeApproval(id string) (*pb.Approval, error) {
-	current, err := s.Approval(id)
+func (s *Store) WholeApproval(ctx context.Context, id string) (*pb.Approval, error) {
+	current, err := s.Approval(ctx, id)
 	if err != nil {
 		return nil, err
 	}
 	var shown []byte
-	if _, err := s.one(`SELECT shown FROM held WHERE id = $1`, []any{id}, &shown); err != nil {
+	if _, err := s.one(ctx, `SELECT shown FROM held WHERE id = $1`, []any{id}, &shown); err != nil {
 		return nil, err
 	}
 	whole := &pb.Approval{}
@@ -139,51 +176,77 @@ func SHA256(data []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// HeldRequest returns the request from which a hold's plan is made again.
-func (s *Store) HeldRequest(id string) (proto.Message, error) {
-	var wrapped anypb.Any
-	if _, err := s.one(`SELECT request FROM held WHERE id = $1`, []any{id}, Column{&wrapped}); err != nil {
+// HeldWrite is all that is needed to plan a held write again.
+type HeldWrite struct {
+	Approval *pb.Approval
+	Request  proto.Message
+	// Key and Fingerprint are those that the hold has reserved.
+	Key, Fingerprint string
+	// History is the caller's when it asked. It is nil if the audit log no longer has it.
+	History *pb.History
+}
+
+// HeldWrite returns a hold with its request.
+func (s *Store) HeldWrite(ctx context.Context, id string) (held *HeldWrite, err error) {
+	held = &HeldWrite{}
+	if held.Approval, err = s.WholeApproval(ctx, id); err != nil {
 		return nil, err
 	}
-	return wrapped.UnmarshalNew()
+	var request anypb.Any
+	var asked pb.Payload
+	_, err = s.one(ctx, `SELECT request, retry_key, fingerprint,
+		(SELECT payload FROM records WHERE operation = $1 AND operation <> '' AND result = 'held' ORDER BY seq LIMIT 1)
+		FROM held JOIN approvals USING (id) WHERE id = $1`, []any{id}, Column{&request}, &held.Key, &held.Fingerprint, Column{&asked})
+	if err != nil {
+		return nil, err
+	}
+	held.History = asked.GetInput().GetHistory()
+	held.Request, err = request.UnmarshalNew()
+	return held, err
 }
 
 // Approvals lists holds in a state, or in "all", with ids below before, newest first.
-func (s *Store) Approvals(state, before string, limit int) ([]*pb.Approval, error) {
+func (s *Store) Approvals(ctx context.Context, state, before string, limit int) ([]*pb.Approval, error) {
 	const page = ` AND id < $2 ORDER BY id DESC LIMIT $3`
 	switch state {
 	case "all":
-		return s.approvals(`TRUE`+page, before, limit)
+		return s.approvals(ctx, `TRUE`+page, before, limit)
 	case Pending:
-		return s.approvals(`state = 'pending' AND expires_at > $1`+page, before, limit)
+		return s.approvals(ctx, `state = 'pending' AND expires_at > $1`+page, before, limit)
 	case Expired:
-		return s.approvals(`state = 'pending' AND expires_at <= $1`+page, before, limit)
+		return s.approvals(ctx, `state = 'pending' AND expires_at <= $1`+page, before, limit)
 	}
-	return s.approvals(`state = $4`+page, before, limit, state)
+	return s.approvals(ctx, `state = $4`+page, before, limit, state)
 }
 
-// LastHold returns the caller's newest hold with the retry key and the same request, or nil.
-func (s *Store) LastHold(caller string, retry Retry) (*pb.Approval, error) {
-	found, err := s.approvals(`caller = $2 AND retry_key = $3 AND fingerprint = $4 ORDER BY id DESC LIMIT 1`, caller, retry.Key, retry.Fingerprint)
+// LastHold returns the caller's newest hold with the same key and request, or nil.
+func (s *Store) LastHold(ctx context.Context, caller string, key Idempotency) (*pb.Approval, error) {
+	found, err := s.approvals(ctx, `caller = $2 AND retry_key = $3 AND fingerprint = $4 ORDER BY id DESC LIMIT 1`, caller, key.Key, key.Fingerprint)
 	if len(found) == 0 {
 		return nil, err
 	}
 	return found[0], err
 }
 
-// OpenHolds lists the caller's holds on a BranchThing that may still land.
-func (s *Store) OpenHolds(caller, branch string) ([]*pb.Approval, error) {
-	return s.approvals(`caller = $2 AND branch = $3 AND (state = 'approved' OR state = 'pending' AND expires_at > $1) ORDER BY id`, caller, branch)
+// Reserved reports whether an open hold of the caller's has the key for another request.
+func (s *Store) Reserved(ctx context.Context, caller string, key Idempotency) (bool, error) {
+	found, err := s.approvals(ctx, `caller = $2 AND retry_key = $3 AND fingerprint <> $4 AND `+openHold, caller, key.Key, key.Fingerprint)
+	return len(found) > 0, err
+}
+
+// OpenHolds lists the caller's holds on a branch that may still land.
+func (s *Store) OpenHolds(ctx context.Context, caller string, branch Thing) ([]*pb.Approval, error) {
+	return s.approvals(ctx, `caller = $2 AND branch = $3 AND `+openHold+` ORDER BY id`, caller, branch)
 }
 
 // Unperformed lists the approved holds that nothing has happened to for a while.
-func (s *Store) Unperformed(idle time.Duration) ([]*pb.Approval, error) {
-	return s.approvals(`state = 'approved' AND changed_at < $2 ORDER BY id LIMIT 200`, s.now().Add(-idle).UnixMicro())
+func (s *Store) Unperformed(ctx context.Context, idle time.Duration) ([]*pb.Approval, error) {
+	return s.approvals(ctx, `state = 'approved' AND changed_at < $2 ORDER BY id LIMIT 200`, s.now().Add(-idle).UnixMicro())
 }
 
 // approvals runs a query in which $1 is the time. A hold expires by the clock alone.
-func (s *Store) approvals(where string, args ...any) (found []*pb.Approval, err error) {
-	err = s.each(`SELECT summary, CASE WHEN state = 'pending' AND expires_at <= $1 THEN 'expired' ELSE state END, decided_by, reason, result
+func (s *Store) approvals(ctx context.Context, where string, args ...any) (found []*pb.Approval, err error) {
+	err = s.each(ctx, `SELECT summary, CASE WHEN state = 'pending' AND expires_at <= $1 THEN 'expired' ELSE state END, decided_by, reason, result
 		FROM approvals WHERE `+where, append([]any{s.now().UnixMicro()}, args...), func(rows *sql.Rows) error {
 		a, result := &pb.Approval{}, &pb.WriteResult{}
 		var reason []byte

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"database/sql"
 	"fmt"
 	"time"
@@ -28,7 +29,9 @@ func (tx *Tx) Admit(decision *pb.Record, budget *Budget) error {
 	case err != nil:
 		return err
 	case by != "":
-		return fault.Refuse(&pb.Violation{Rule: "paused", Message: "writes are paused by " + by, Fix: "Stop, and tell the person you work for. Reads still work."})
+		return &fault.Error{Code: codes.PermissionDenied, Temporary: true, Violations: []*pb.Violation{{
+			Rule: "paused", Message: "writes are paused by " + by, Fix: "Stop, and tell the person you work for. Reads still work.",
+		}}}
 	case budget == nil:
 		return nil
 	case budget.Total >= 0 && total >= budget.Total:
@@ -98,8 +101,8 @@ func (tx *Tx) Resume(agent, only string) error {
 }
 
 // Pauses lists what is paused.
-func (s *Store) Pauses() (pauses []*pb.Paused, err error) {
-	err = s.each(`SELECT agent, paused_by, at FROM pauses ORDER BY agent`, nil, func(rows *sql.Rows) error {
+func (s *Store) Pauses(ctx context.Context) (pauses []*pb.Paused, err error) {
+	err = s.each(ctx, `SELECT agent, paused_by, at FROM pauses ORDER BY agent`, nil, func(rows *sql.Rows) error {
 		var p pb.Paused
 		var at int64
 		err := rows.Scan(&p.Agent, &p.By, &at)

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"database/sql"
 	"encoding/binary"
@@ -22,7 +23,7 @@ const stretch = 2048
 
 const entryColumns = `seq, at, operation, result, action, caller, agent, team, via, repo, rules, digest, hash, payload`
 
-// entry is a row of the record, as stored.
+// entry is a row of the audit log, as stored.
 type entry struct {
 	seq, at                                                          int64
 	operation, result, action, caller, agent, team, via, repo, rules string
@@ -81,7 +82,7 @@ type activityKey struct {
 	rule, result, agent, team, repo string
 }
 
-// extendChain appends the transaction's entries to the record.
+// extendChain appends the transaction's entries to the audit log.
 func (tx *Tx) extendChain() error {
 	if len(tx.entries) == 0 {
 		return nil
@@ -120,10 +121,10 @@ func (tx *Tx) extendChain() error {
 }
 
 // walk visits the entries after a seq in order, in short reads that hold nothing up.
-func (s *Store) walk(after int64, visit func(*entry) error) error {
+func (s *Store) walk(ctx context.Context, after int64, visit func(*entry) error) error {
 	for {
 		var entries []*entry
-		err := s.each(`SELECT `+entryColumns+` FROM records WHERE seq > $1 ORDER BY seq LIMIT 200`, []any{after}, func(rows *sql.Rows) error {
+		err := s.each(ctx, `SELECT `+entryColumns+` FROM records WHERE seq > $1 ORDER BY seq LIMIT 200`, []any{after}, func(rows *sql.Rows) error {
 			e, err := scanEntry(rows)
 			entries = append(entries, e)
 			return err
@@ -141,8 +142,8 @@ func (s *Store) walk(after int64, visit func(*entry) error) error {
 }
 
 // Export visits the records after a seq, oldest first.
-func (s *Store) Export(after int64, visit func(*pb.Record) error) error {
-	return s.walk(after, func(e *entry) error {
+func (s *Store) Export(ctx context.Context, after int64, visit func(*pb.Record) error) error {
+	return s.walk(ctx, after, func(e *entry) error {
 		record, err := e.record()
 		if err != nil {
 			return err
@@ -152,16 +153,16 @@ func (s *Store) Export(after int64, visit func(*pb.Record) error) error {
 }
 
 // Verify checks the whole chain, and that it contains the hash `kept` if that is given.
-func (s *Store) Verify(kept string) (*pb.VerifyRecordsResponse, error) {
+func (s *Store) Verify(ctx context.Context, kept string) (*pb.VerifyRecordsResponse, error) {
 	var end int64
 	var endHash []byte
-	if _, err := s.one(`SELECT seq, hash FROM chain`, nil, &end, &endHash); err != nil {
+	if _, err := s.one(ctx, `SELECT seq, hash FROM chain`, nil, &end, &endHash); err != nil {
 		return nil, err
 	}
 	var last entry
 	var lastDropped, mayDrop int64
 	found := kept == ""
-	err := s.walk(0, func(e *entry) error {
+	err := s.walk(ctx, 0, func(e *entry) error {
 		digest := sha256.Sum256(e.payload)
 		intact := bytes.Equal(digest[:], e.digest)
 		switch {

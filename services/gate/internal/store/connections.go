@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"database/sql"
 	"time"
 
@@ -89,8 +90,8 @@ func (tx *Tx) endConnections(where, arg string) error {
 }
 
 // Connection returns a live connection, or nil.
-func (s *Store) Connection(id string) (*Connection, error) {
-	found, err := s.connections(`id = $2`, id)
+func (s *Store) Connection(ctx context.Context, id string) (*Connection, error) {
+	found, err := s.connections(ctx, `id = $2`, id)
 	if len(found) == 0 {
 		return nil, err
 	}
@@ -98,13 +99,13 @@ func (s *Store) Connection(id string) (*Connection, error) {
 }
 
 // Connections lists an owner's live connections, or with no owner all, whose ids sort before the given one.
-func (s *Store) Connections(owner, before string, limit int) ([]Connection, error) {
-	return s.connections(`($2 = '' OR owner = $2) AND id < $3 ORDER BY id DESC LIMIT $4`, owner, before, limit)
+func (s *Store) Connections(ctx context.Context, owner, before string, limit int) ([]Connection, error) {
+	return s.connections(ctx, `($2 = '' OR owner = $2) AND id < $3 ORDER BY id DESC LIMIT $4`, owner, before, limit)
 }
 
-func (s *Store) connections(where string, args ...any) (found []Connection, err error) {
+func (s *Store) connections(ctx context.Context, where string, args ...any) (found []Connection, err error) {
 	query := `SELECT connection, owner, renewed_at, expires_at FROM connections WHERE NOT ended AND renewed_at > 0 AND expires_at > $1 AND ` + where
-	err = s.each(query, append([]any{s.now().UnixMicro()}, args...), func(rows *sql.Rows) error {
+	err = s.each(ctx, query, append([]any{s.now().UnixMicro()}, args...), func(rows *sql.Rows) error {
 		c := Connection{Connection: &pb.Connection{}}
 		var renewed, expires int64
 		err := rows.Scan(Column{c.Connection}, &c.Owner, &renewed, &expires)
@@ -116,8 +117,8 @@ func (s *Store) connections(where string, args ...any) (found []Connection, err 
 }
 
 // Lapsed reports whether a caller has named tokens and none of them is active.
-func (s *Store) Lapsed(caller string) (lapsed bool, err error) {
-	_, err = s.one(`SELECT count(*) > 0 AND count(CASE WHEN NOT revoked AND expires_at > $2 THEN 1 END) = 0
+func (s *Store) Lapsed(ctx context.Context, caller string) (lapsed bool, err error) {
+	_, err = s.one(ctx, `SELECT count(*) > 0 AND count(CASE WHEN NOT revoked AND expires_at > $2 THEN 1 END) = 0
 		FROM tokens WHERE purpose = 'named' AND caller_id = $1`, []any{caller, s.now().UnixMicro()}, &lapsed)
 	return lapsed, err
 }

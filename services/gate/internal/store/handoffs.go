@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"database/sql"
 
 	pb "forgegate/proto/forgegate/v1"
@@ -69,14 +70,14 @@ func (tx *Tx) UpdateHandoff(h *Handoff) error {
 }
 
 // Handoffs lists the summaries in a state, or "waiting", or "all", that were saved before the handoff `after`, newest first.
-func (s *Store) Handoffs(state, after string, limit int) (found []*Handoff, err error) {
+func (s *Store) Handoffs(ctx context.Context, state, after string, limit int) (found []*Handoff, err error) {
 	savedAt := int64(never)
 	if after != "" {
-		if ok, err := s.one(`SELECT saved_at FROM handoffs WHERE id = $1`, []any{after}, &savedAt); !ok {
-			return nil, cmp.Or(err, fault.Invalid("page_token is not from this list: leave it out to start again"))
+		if ok, err := s.one(ctx, `SELECT saved_at FROM handoffs WHERE id = $1`, []any{after}, &savedAt); !ok {
+			return nil, cmp.Or(err, fault.ErrPageToken)
 		}
 	}
-	err = s.each(`SELECT `+handoffColumns+` FROM handoffs WHERE (saved_at, id) < ($1, $2)
+	err = s.each(ctx, `SELECT `+handoffColumns+` FROM handoffs WHERE (saved_at, id) < ($1, $2)
 		AND ($3 IN ('all', state) OR $3 = 'waiting' AND state IN ('saved', 'answered')) ORDER BY saved_at DESC, id DESC LIMIT $4`,
 		[]any{savedAt, after, state, limit}, func(rows *sql.Rows) error {
 			found = append(found, &Handoff{})

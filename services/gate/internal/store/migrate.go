@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"database/sql"
 	"embed"
 	"fmt"
 	"io/fs"
@@ -18,31 +19,72 @@ func (s *Store) migrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	return s.upgrade(ctx, func(conn *sql.Conn) error {
+		if _, err := conn.ExecContext(ctx, `CREATE TABLE IF NOT EXISTS schema_version (version INTEGER PRIMARY KEY)`); err != nil {
+			return err
+		}
+		var version int
+		if err := conn.QueryRowContext(ctx, `SELECT coalesce(max(version), 0) FROM schema_version`).Scan(&version); err != nil {
+			return err
+		}
+		if version > len(files) {
+			return fmt.Errorf("it has format %d, and this forgegate knows only up to %d: run the newer forgegate that wrote it", version, len(files))
+		}
+		for ; version < len(files); version++ {
+			script, err := migrations.ReadFile(files[version])
+			if err != nil {
+				return err
+			}
+			done := fmt.Sprintf("INSERT INTO schema_version VALUES (%d)", version+1)
+			if _, err := conn.ExecContext(ctx, strings.ReplaceAll(string(script), "BIGINT", s.dialect.bigint)+done); err != nil {
+				return fmt.Errorf("%s: %w", files[version], err)
+			}
+		}
+		return nil
+	})
+}
+
+// ConvertKeys completes migration 3 for one forge: it gives keys by address to the rows that
+// have the forge's name. Ownership and clearances are copied and not moved, since another
+// gate on this store may have used the same name. Close the store if it fails.
+func (s *Store) ConvertKeys(ctx context.Context, forgeName, address string) error {
+	if done, err := s.one(ctx, `SELECT 1 FROM converted_forges WHERE name = $1 AND address = $2`, []any{forgeName, address}, new(int)); done || err != nil {
+		return err
+	}
+	converted := func(column string) string {
+		return `substr(replace(' ' || ` + column + `, ' ' || $1 || ':', ' ' || $2 || '/'), 2)`
+	}
+	thing, subject, branch := converted("thing"), converted("subject"), converted("branch")
+	return s.upgrade(ctx, func(conn *sql.Conn) error {
+		for _, statement := range []string{
+			`INSERT INTO owned SELECT ` + thing + `, caller, head, sole FROM owned WHERE thing <> ` + thing + ` ON CONFLICT DO NOTHING`,
+			`INSERT INTO marks SELECT caller, kind, ` + subject + `, at FROM marks WHERE subject <> ` + subject + ` ON CONFLICT DO NOTHING`,
+			`DELETE FROM marks WHERE kind = 'private' AND subject NOT LIKE '%://%' AND subject <> ` + subject,
+			`UPDATE writes SET branch = ` + branch + ` WHERE branch <> '' AND ` + branch + ` LIKE repo_url || ' %'`,
+			`UPDATE approvals SET branch = ` + branch + ` WHERE branch NOT LIKE '%://%' AND branch <> ` + branch,
+			`INSERT INTO converted_forges VALUES ($1, $2) ON CONFLICT DO NOTHING`,
+		} {
+			if _, err := conn.ExecContext(ctx, statement, forgeName, address); err != nil {
+				return fmt.Errorf("convert the store's keys for the forge %s: %w", forgeName, err)
+			}
+		}
+		return nil
+	})
+}
+
+// upgrade runs work in a transaction that excludes all changes, and has no time limit.
+// After an error the store must be closed, which rolls the transaction back.
+func (s *Store) upgrade(ctx context.Context, work func(*sql.Conn) error) error {
 	conn, err := s.db.Conn(ctx)
 	if err != nil {
 		return err
 	}
-	// On an error Open closes the database, which rolls the transaction back.
 	defer func() { _ = conn.Close() }()
-	if _, err := conn.ExecContext(ctx, s.dialect.begin+"; CREATE TABLE IF NOT EXISTS schema_version (version INTEGER PRIMARY KEY)"); err != nil {
+	if _, err := conn.ExecContext(ctx, s.dialect.begin); err != nil {
 		return err
 	}
-	var version int
-	if err := conn.QueryRowContext(ctx, `SELECT coalesce(max(version), 0) FROM schema_version`).Scan(&version); err != nil {
+	if err := work(conn); err != nil {
 		return err
-	}
-	if version > len(files) {
-		return fmt.Errorf("it has format %d, and this forgegate knows only up to %d: run the newer forgegate that wrote it", version, len(files))
-	}
-	for ; version < len(files); version++ {
-		script, err := migrations.ReadFile(files[version])
-		if err != nil {
-			return err
-		}
-		done := fmt.Sprintf("INSERT INTO schema_version VALUES (%d)", version+1)
-		if _, err := conn.ExecContext(ctx, strings.ReplaceAll(string(script), "BIGINT", s.dialect.bigint)+done); err != nil {
-			return fmt.Errorf("%s: %w", files[version], err)
-		}
 	}
 	_, err = conn.ExecContext(ctx, "COMMIT")
 	return err

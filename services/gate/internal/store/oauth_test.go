@@ -25,7 +25,7 @@ func TestSignInKeepsOnlyWhatItNeeds(t *testing.T) {
 			for i := range 6 {
 				id := strconv.Itoa(i)
 				elapsed += time.Second
-				require.NoError(t, s.Change(func(tx *store.Tx) error {
+				require.NoError(t, s.Change(t.Context(), func(tx *store.Tx) error {
 					assert.NoError(t, tx.AddClient(&pb.OAuthClient{Id: id}, 3))
 					assert.NoError(t, tx.AddFlow([]byte(id), &pb.SignInFlow{}, time.Hour, 3))
 					assert.NoError(t, tx.SetGrant(id, []byte("sealed")))
@@ -36,12 +36,12 @@ func TestSignInKeepsOnlyWhatItNeeds(t *testing.T) {
 				}))
 			}
 			elapsed += 10 * time.Minute
-			require.NoError(t, s.Prune(store.Retention{}))
+			require.NoError(t, s.Prune(t.Context(), store.Retention{}))
 			for i := range 6 {
 				id := strconv.Itoa(i)
-				client, _ := s.Client(id)
-				flow, _ := s.Flow([]byte(id))
-				grant, _ := s.Grant(id)
+				client, _ := s.Client(t.Context(), id)
+				flow, _ := s.Flow(t.Context(), []byte(id))
+				grant, _ := s.Grant(t.Context(), id)
 				assert.Equal(t, []bool{i == 0 || i > 2, i > 2, i == 0}, []bool{client != nil, flow != nil, grant != nil}, id)
 			}
 		})

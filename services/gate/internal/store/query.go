@@ -48,31 +48,38 @@ func (r Reader) One(query string, args []any, into ...any) (found bool, err erro
 }
 
 // Read runs queries outside any transaction.
-func (s *Store) Read(queries func(Reader) error) error {
-	ctx, cancel := s.bounded()
+func (s *Store) Read(ctx context.Context, queries func(Reader) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	bounded, cancel := s.bounded(ctx)
 	defer cancel()
-	return unavailable(queries(Reader{ctx, s.prepare}))
+	err := queries(Reader{bounded, s.prepare})
+	if err != nil && ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return unavailable(err)
 }
 
-func (s *Store) one(query string, args []any, into ...any) (found bool, err error) {
-	err = s.Read(func(r Reader) error {
+func (s *Store) one(ctx context.Context, query string, args []any, into ...any) (found bool, err error) {
+	err = s.Read(ctx, func(r Reader) error {
 		found, err = r.One(query, args, into...)
 		return err
 	})
 	return found, err
 }
 
-func (s *Store) each(query string, args []any, row func(*sql.Rows) error) error {
-	return s.Read(func(r Reader) error { return r.Each(query, args, row) })
+func (s *Store) each(ctx context.Context, query string, args []any, row func(*sql.Rows) error) error {
+	return s.Read(ctx, func(r Reader) error { return r.Each(query, args, row) })
 }
 
-// bounded is the context of one use of the database. It ignores the caller's, since
-// a change that is abandoned halfway leaves its author not knowing what is stored.
-func (s *Store) bounded() (context.Context, context.CancelFunc) {
+// bounded is the context of one use of the database. SQLite is not interrupted: its queries
+// are short, and watching a context would cost a goroutine for each.
+func (s *Store) bounded(ctx context.Context) (context.Context, context.CancelFunc) {
 	if s.dialect.remote {
-		return context.WithTimeout(context.Background(), remoteTimeout)
+		return context.WithTimeout(ctx, remoteTimeout)
 	}
-	return context.Background(), func() {}
+	return context.WithoutCancel(ctx), func() {}
 }
 
 func (s *Store) prepare(ctx context.Context, query string) (*sql.Stmt, error) {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"database/sql"
 	"fmt"
 	"slices"
@@ -21,17 +22,23 @@ const (
 	Unknown = "unknown"
 )
 
-// Filter narrows the record.
+// Filter narrows the audit log.
 type Filter struct {
 	*pb.RecordFilter
 	// Team, if set, hides the records of other teams.
 	Team string
-	// Visible, if set, hides the records of repositories for which it is false.
+	// Visible, if set, hides the records of repositories, by name or address, for which it is false.
 	Visible func(repo string) bool
 }
 
 // Shows reports whether the records of a repository may be seen.
 func (f Filter) Shows(repo string) bool { return f.Visible == nil || f.Visible(repo) }
+
+// ShowsRow reports whether a row may be seen. Its repository's address counts too, since
+// another gate on this store may give the same name to a repository on another forge.
+func (f Filter) ShowsRow(r *pb.Record) bool {
+	return (f.Team == "" || r.GetTeam() == f.Team) && f.Shows(r.GetRepo()) && f.Shows(r.GetPayload().GetRepoUrl())
+}
 
 // clause is a WHERE clause with its arguments.
 type clause struct {
@@ -70,7 +77,7 @@ const outcomeColumn = `CASE WHEN result = 'allowed' AND operation <> '' THEN coa
 
 // Records returns up to limit records before a seq, newest first. It reads only the
 // stretches in which the activity table counts a match.
-func (s *Store) Records(f Filter, before int64, limit int) ([]*pb.Record, error) {
+func (s *Store) Records(ctx context.Context, f Filter, before int64, limit int) ([]*pb.Record, error) {
 	where := f.clause().and("at >= ?", f.since())
 	if f.GetRule() != "" {
 		where = where.and(`replace(' ' || rules || ' ', ?, '') <> ' ' || rules || ' '`, " "+f.GetRule()+" ")
@@ -80,37 +87,37 @@ func (s *Store) Records(f Filter, before int64, limit int) ([]*pb.Record, error)
 		// The arithmetic keeps the planner on the primary key, which has the order that is wanted.
 		next := f.clause().and("hour + 0 > ?", f.sinceHour()).and("rule || '' = ?", f.GetRule()).and("stretch <= ?", (before-1)/stretch)
 		var at int64
-		if ok, err := s.one(`SELECT stretch FROM activity WHERE `+next.sql+` ORDER BY stretch DESC LIMIT 1`, next.args, &at); !ok {
+		if ok, err := s.one(ctx, `SELECT stretch FROM activity WHERE `+next.sql+` ORDER BY stretch DESC LIMIT 1`, next.args, &at); !ok {
 			return found, err
 		}
 		part := where.and("seq >= ?", at*stretch).and("seq < ?", min(before, (at+1)*stretch))
-		records, err := s.records(fmt.Sprintf("%s ORDER BY seq DESC LIMIT $%d", part.sql, len(part.args)+1), append(part.args, limit)...)
+		records, err := s.records(ctx, fmt.Sprintf("%s ORDER BY seq DESC LIMIT $%d", part.sql, len(part.args)+1), append(part.args, limit)...)
 		if err != nil {
 			return nil, err
 		}
 		if before = at * stretch; len(records) == limit {
 			before = records[limit-1].GetSeq()
 		}
-		found = append(found, slices.DeleteFunc(records, func(r *pb.Record) bool { return !f.Shows(r.GetRepo()) })...)
+		found = append(found, slices.DeleteFunc(records, func(r *pb.Record) bool { return !f.ShowsRow(r) })...)
 	}
 	return found[:min(limit, len(found))], nil
 }
 
 // Operation returns the rows of one operation, named by its id or by a row's seq.
-func (s *Store) Operation(id string) ([]*pb.Record, error) {
+func (s *Store) Operation(ctx context.Context, id string) ([]*pb.Record, error) {
 	if seq, err := strconv.ParseInt(id, 10, 64); err == nil {
-		records, err := s.records(`seq = $1`, seq)
+		records, err := s.records(ctx, `seq = $1`, seq)
 		if err != nil || len(records) == 0 || records[0].GetOperationId() == "" {
 			return records, err
 		}
 		id = records[0].GetOperationId()
 	}
-	return s.records(`operation = $1 AND operation <> '' ORDER BY seq`, id)
+	return s.records(ctx, `operation = $1 AND operation <> '' ORDER BY seq`, id)
 }
 
-func (s *Store) records(where string, args ...any) ([]*pb.Record, error) {
+func (s *Store) records(ctx context.Context, where string, args ...any) ([]*pb.Record, error) {
 	var records []*pb.Record
-	err := s.each(`SELECT `+entryColumns+`, `+outcomeColumn+` FROM records WHERE `+where, args, func(rows *sql.Rows) error {
+	err := s.each(ctx, `SELECT `+entryColumns+`, `+outcomeColumn+` FROM records WHERE `+where, args, func(rows *sql.Rows) error {
 		var outcome string
 		e, err := scanEntry(rows, &outcome)
 		if err != nil {

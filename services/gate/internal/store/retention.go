@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"fmt"
 	"strconv"
 	"time"
@@ -13,15 +14,15 @@ import (
 // actionRetention marks the record of a drop. Its operation id is the last seq whose payload went.
 const actionRetention = "retention"
 
-// markLife is how long a caller's history is kept, and so the furthest back that a rule can look.
-const markLife = 90 * 24 * time.Hour
+// historyLife is how long a caller's history is kept, and so the furthest back that a rule can look.
+const historyLife = 90 * 24 * time.Hour
 
 // Retention says how long closed things are kept. Zero keeps them for ever.
 type Retention struct{ Audit, Approvals, Handoffs time.Duration }
 
 // Prune removes what has served its time. It never touches what is still open.
-func (s *Store) Prune(keep Retention) error {
-	err := s.Change(func(tx *Tx) error {
+func (s *Store) Prune(ctx context.Context, keep Retention) error {
+	err := s.Change(ctx, func(tx *Tx) error {
 		for _, step := range []struct {
 			after time.Duration
 			where string
@@ -32,10 +33,10 @@ func (s *Store) Prune(keep Retention) error {
 			{time.Minute, `oauth_flows WHERE expires_at < $1`},
 			{24 * time.Hour, `vouchers WHERE expires_at < $1`},
 			// An ended connection stays as long as a held write may have to be stopped on its account.
-			{markLife, `connections WHERE expires_at < $1`},
+			{historyLife, `connections WHERE expires_at < $1`},
 			{time.Minute, `grants WHERE owner NOT IN (SELECT owner FROM connections WHERE NOT ended AND expires_at > $1)
 				AND owner NOT IN (SELECT caller_id FROM tokens WHERE NOT revoked AND expires_at > $1)`},
-			{markLife, `marks WHERE at < $1`},
+			{historyLife, `marks WHERE at < $1`},
 			{keep.Approvals, `approvals WHERE state = 'pending' AND expires_at < $1 OR state NOT IN ('pending', 'approved') AND changed_at < $1`},
 			{keep.Handoffs, `handoffs WHERE state = 'accepted' AND changed_at < $1`},
 		} {
@@ -49,7 +50,7 @@ func (s *Store) Prune(keep Retention) error {
 		return nil
 	})
 	for more := keep.Audit > 0; more && err == nil; {
-		err = s.Change(func(tx *Tx) (err error) {
+		err = s.Change(ctx, func(tx *Tx) (err error) {
 			more, err = tx.dropPayloads(tx.Now.Add(-keep.Audit))
 			return err
 		})

@@ -124,8 +124,8 @@ func (s *Store) Close() error {
 }
 
 // Ping reports whether the store takes changes.
-func (s *Store) Ping() error {
-	return s.Change(func(tx *Tx) error {
+func (s *Store) Ping(ctx context.Context) error {
+	return s.Change(ctx, func(tx *Tx) error {
 		_, err := tx.Exec(`UPDATE chain SET seq = seq`)
 		return err
 	})

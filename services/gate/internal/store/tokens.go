@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"database/sql"
 	"math"
 
@@ -81,8 +82,8 @@ func (tx *Tx) RevokeNamed(name string) error {
 }
 
 // Token returns the token with that hash, or nil.
-func (s *Store) Token(hash []byte) (*Token, error) {
-	tokens, err := s.tokens(`hash = $1`, hash)
+func (s *Store) Token(ctx context.Context, hash []byte) (*Token, error) {
+	tokens, err := s.tokens(ctx, `hash = $1`, hash)
 	if len(tokens) == 0 {
 		return nil, err
 	}
@@ -90,16 +91,16 @@ func (s *Store) Token(hash []byte) (*Token, error) {
 }
 
 // Revoked reports whether a caller has tokens or connections, and all of them are revoked.
-func (s *Store) Revoked(caller string) (revoked bool, err error) {
-	_, err = s.one(`SELECT count(*) > 0 AND count(*) = count(CASE WHEN revoked THEN 1 END) FROM (
+func (s *Store) Revoked(ctx context.Context, caller string) (revoked bool, err error) {
+	_, err = s.one(ctx, `SELECT count(*) > 0 AND count(*) = count(CASE WHEN revoked THEN 1 END) FROM (
 		SELECT revoked FROM tokens WHERE caller_id = $1 UNION ALL
 		SELECT ended FROM connections WHERE caller_id = $1 AND renewed_at > 0) AS credentials`, []any{caller}, &revoked)
 	return revoked, err
 }
 
 // NamedTokenOf returns a caller's newest named token, or nil.
-func (s *Store) NamedTokenOf(caller string) (*pb.Token, error) {
-	tokens, err := s.tokens(`purpose = 'named' AND caller_id = $1 ORDER BY created_at DESC LIMIT 1`, caller)
+func (s *Store) NamedTokenOf(ctx context.Context, caller string) (*pb.Token, error) {
+	tokens, err := s.tokens(ctx, `purpose = 'named' AND caller_id = $1 ORDER BY created_at DESC LIMIT 1`, caller)
 	if len(tokens) == 0 {
 		return nil, err
 	}
@@ -107,12 +108,12 @@ func (s *Store) NamedTokenOf(caller string) (*pb.Token, error) {
 }
 
 // NamedTokens lists the tokens that administrators made, oldest first.
-func (s *Store) NamedTokens() ([]Token, error) {
-	return s.tokens(`purpose = 'named' ORDER BY created_at`)
+func (s *Store) NamedTokens(ctx context.Context) ([]Token, error) {
+	return s.tokens(ctx, `purpose = 'named' ORDER BY created_at`)
 }
 
-func (s *Store) tokens(where string, args ...any) (tokens []Token, err error) {
-	err = s.each(`SELECT hash, purpose, name, caller, created_at, expires_at, revoked, resource FROM tokens WHERE `+where, args, func(rows *sql.Rows) error {
+func (s *Store) tokens(ctx context.Context, where string, args ...any) (tokens []Token, err error) {
+	err = s.each(ctx, `SELECT hash, purpose, name, caller, created_at, expires_at, revoked, resource FROM tokens WHERE `+where, args, func(rows *sql.Rows) error {
 		t := Token{Token: &pb.Token{Caller: &pb.Caller{}, State: "active"}}
 		var created, expires int64
 		var revoked bool

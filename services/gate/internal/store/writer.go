@@ -45,7 +45,10 @@ func (tx *Tx) Exec(query string, args ...any) (int64, error) {
 // returns when all that is durable. Concurrent changes share one transaction, and
 // so one disk flush. A change may therefore refuse, with a *fault.Error, only before
 // it has written anything; any other error fails them all.
-func (s *Store) Change(change func(*Tx) error, records ...*pb.Record) error {
+//
+// The context counts only until the change begins: if it were abandoned halfway, its
+// author would not know what is stored.
+func (s *Store) Change(ctx context.Context, change func(*Tx) error, records ...*pb.Record) error {
 	j := &job{change: change, done: make(chan error, 1)}
 	for _, record := range records {
 		e, err := newEntry(record)
@@ -54,28 +57,28 @@ func (s *Store) Change(change func(*Tx) error, records ...*pb.Record) error {
 		}
 		j.entries = append(j.entries, e)
 	}
-	return unavailable(s.writer.submit(j))
+	return s.writer.submit(ctx, j)
 }
 
 // Append makes records durable, with all that were noted before.
-func (s *Store) Append(records ...*pb.Record) error {
-	return s.Change(func(*Tx) error { return nil }, records...)
+func (s *Store) Append(ctx context.Context, records ...*pb.Record) error {
+	return s.Change(ctx, func(*Tx) error { return nil }, records...)
 }
 
 // Flush makes the noted records durable, so that readers see them.
-func (s *Store) Flush() error {
+func (s *Store) Flush(ctx context.Context) error {
 	s.writer.mu.Lock()
 	waiting := s.writer.waiting
 	s.writer.mu.Unlock()
 	if waiting == 0 {
 		return nil
 	}
-	return s.Append()
+	return s.Append(ctx)
 }
 
 // Note queues a record for the next transaction. It fails while the store does, so
 // that calls are not served unrecorded.
-func (s *Store) Note(record *pb.Record) error {
+func (s *Store) Note(ctx context.Context, record *pb.Record) error {
 	e, err := newEntry(record)
 	if err != nil {
 		return err
@@ -91,7 +94,7 @@ func (s *Store) Note(record *pb.Record) error {
 	}
 	w.mu.Unlock()
 	if blocked {
-		return s.Append(record)
+		return s.Append(ctx, record)
 	}
 	return nil
 }
@@ -127,17 +130,22 @@ func startWriter(s *Store) *writer {
 	return w
 }
 
-func (w *writer) submit(j *job) error {
+func (w *writer) submit(ctx context.Context, j *job) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	select {
 	case w.jobs <- j:
-		return <-j.done
+		return unavailable(<-j.done)
+	case <-ctx.Done():
+		return ctx.Err()
 	case <-w.gone:
-		return errors.New("the store is closed")
+		return unavailable(errors.New("the store is closed"))
 	}
 }
 
 func (w *writer) stop() error {
-	err := w.store.Flush()
+	err := w.store.Flush(context.Background())
 	close(w.quit)
 	<-w.gone
 	return err
@@ -203,7 +211,7 @@ func (w *writer) commit(batch []*job) error {
 }
 
 func (w *writer) transact(batch []*job, notes []*entry) (err error) {
-	ctx, cancel := w.store.bounded()
+	ctx, cancel := w.store.bounded(context.Background())
 	defer cancel()
 	if err := w.begin(ctx); err != nil {
 		return err

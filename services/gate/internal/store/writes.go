@@ -2,7 +2,10 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"database/sql"
+	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -12,98 +15,149 @@ import (
 )
 
 // Lease is how long a write in flight is left to its gate without a sign of life.
-// Leases run on the real clock, whatever clock the store was given.
 const Lease = 15 * time.Second
 
-// ErrClaimed says that another call has made, or is making, the same write.
+// ErrClaimed says that another call was first to take the same key, write or hold.
 var ErrClaimed = fault.New(codes.Aborted, "the same write is under way")
 
-// Retry identifies a write across the calls that ask for it.
-type Retry struct {
-	// Key is unique within one caller.
+// Idempotency identifies a write across the calls that ask for it.
+type Idempotency struct {
+	// Key is unique within one caller. Without a request_id, it is the fingerprint.
 	Key string
 	// Fingerprint is the hash of the request.
 	Fingerprint string
-	// Branch is the BranchThing that the write touches, if any.
-	Branch string
-	// KeepFor is how long after its end the result answers retries.
+	// Branch is the branch that the write moves, if any.
+	Branch Thing
+	// KeepFor is how long after its end the result answers repeats.
 	KeepFor time.Duration
 }
 
-// Write is an allowed write, with all that another gate needs to find out its end.
+// Explicit reports whether the caller chose the key, as its request_id.
+func (i Idempotency) Explicit() bool { return i.Key != i.Fingerprint }
+
+// Write is an allowed write, with all that another gate needs to reconcile it.
 type Write struct {
-	Retry
-	RepoURL string
-	// Effect names a commit's change to its files, and Undo the change that would revert it.
-	Effect, Undo string
-	// Decision's payload has only the caller, the repository and the branch.
+	Idempotency
+	Repo RepoKey
+	// Decision is its row in the audit log. The payload has only what the outcome will need.
 	Decision *pb.Record
 	Plan     *pb.Plan
+	// effect names a commit's change to its files, and undo the change that would revert it.
+	effect, undo string
+}
+
+// NewWrite keeps of a plan only what it takes to find the write on the forge.
+func NewWrite(key Idempotency, repo RepoKey, plan *pb.Plan, decision *pb.Record) *Write {
+	w := &Write{Idempotency: key, Repo: repo, Decision: decision, Plan: plan}
+	update := plan.GetRefUpdate()
+	if update == nil {
+		return w
+	}
+	w.Plan = &pb.Plan{Change: &pb.Plan_RefUpdate{RefUpdate: &pb.RefUpdate{
+		Branch: update.GetBranch(), OldCommit: update.GetOldCommit(), NewCommit: update.GetNewCommit(),
+	}}}
+	var effect, undo []string
+	for _, commit := range update.GetCommits() {
+		for _, f := range commit.GetFiles() {
+			from, to := f.GetOldMode()+f.GetOldBlob(), f.GetNewMode()+f.GetNewBlob()
+			effect, undo = append(effect, f.GetPath()+" "+from+" "+to), append(undo, f.GetPath()+" "+to+" "+from)
+		}
+	}
+	w.effect, w.undo = hashOfSet(effect), hashOfSet(undo)
+	return w
+}
+
+func hashOfSet(lines []string) string {
+	if lines == nil {
+		return ""
+	}
+	slices.Sort(lines)
+	return SHA256([]byte(strings.Join(lines, "\n")))[:32]
 }
 
 func (w *Write) row(more ...any) []any {
 	return append([]any{w.Decision.GetCaller(), w.Key, w.Decision.GetOperationId()}, more...)
 }
 
+func (w *Write) approved() bool { return w.Decision.GetPayload().GetApprovedBy() != "" }
+
 const inFlight = `caller = $1 AND retry_key = $2 AND operation = $3 AND lease_until IS NOT NULL`
 
-// Claim checks pause and budget, takes the retry key and leases the write. A nil
-// budget charges nothing. The write of an approval is claimed only while that is approved.
-func (tx *Tx) Claim(w *Write, budget *Budget, approved bool) error {
-	if approved {
-		if ok, err := tx.One(`SELECT 1 FROM approvals WHERE id = $1 AND state = 'approved'`, []any{w.Decision.GetOperationId()}, new(int)); !ok {
-			return cmp.Or(err, ErrClaimed)
-		}
+// Claim checks pause and budget, takes the idempotency key and leases the write. A nil budget charges nothing.
+func (tx *Tx) Claim(w *Write, budget *Budget) error {
+	if err := tx.checkHolds(w); err != nil {
+		return err
 	}
 	if err := tx.Admit(w.Decision, budget); err != nil {
 		return err
 	}
-	n, err := tx.Exec(`INSERT INTO writes (caller, retry_key, operation, fingerprint, branch, keep_for, lease_until, decision, plan, repo_url, undo)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $11, $12) ON CONFLICT (caller, retry_key) DO UPDATE SET operation = $3, fingerprint = $4,
-		branch = $5, keep_for = $6, lease_until = $7, decision = $8, plan = $9, repo_url = $11, undo = $12,
+	n, err := tx.Exec(`INSERT INTO writes (caller, retry_key, operation, fingerprint, branch, keep_for, lease_until, decision, plan, repo_url, undo, effect)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $11, $12, $13) ON CONFLICT (caller, retry_key) DO UPDATE SET operation = $3, fingerprint = $4,
+		branch = $5, keep_for = $6, lease_until = $7, decision = $8, plan = $9, repo_url = $11, undo = $12, effect = $13,
 		keep_until = NULL, result = NULL WHERE writes.keep_until <= $10`,
-		w.row(w.Fingerprint, w.Branch, w.KeepFor.Microseconds(), time.Now().Add(Lease).UnixMicro(), Column{w.Decision}, Column{w.Plan},
-			tx.Now.UnixMicro(), w.RepoURL, w.Undo)...)
+		w.row(w.Fingerprint, w.Branch, w.KeepFor.Microseconds(), tx.Now.Add(Lease).UnixMicro(), Column{w.Decision}, Column{w.Plan},
+			tx.Now.UnixMicro(), w.Repo, w.undo, w.effect)...)
 	if n == 0 {
 		return cmp.Or(err, ErrClaimed)
 	}
 	return tx.spend(w.Decision, budget)
 }
 
-// Extend keeps recovery away from a write in flight for a while.
-func (tx *Tx) Extend(w *Write, by time.Duration) error {
-	_, err := tx.Exec(`UPDATE writes SET lease_until = $4 WHERE `+inFlight, w.row(time.Now().Add(by).UnixMicro())...)
+// checkHolds lets an approved write through only while its approval stands, and keeps any other off a request_id that a hold has reserved.
+func (tx *Tx) checkHolds(w *Write) error {
+	if w.approved() {
+		return tx.checkApproved(w.Decision.GetOperationId())
+	}
+	if !w.Explicit() {
+		return nil
+	}
+	reserved, err := tx.One(`SELECT 1 FROM approvals WHERE caller = $2 AND retry_key = $3 AND `+openHold,
+		[]any{tx.Now.UnixMicro(), w.Decision.GetCaller(), w.Key}, new(int))
+	if reserved {
+		return ErrClaimed
+	}
 	return err
 }
 
-// Complete ends a write that landed. Its result answers retries, the caller owns
+// Extend keeps recovery away from a write in flight for a while.
+func (tx *Tx) Extend(w *Write, by time.Duration) error {
+	_, err := tx.Exec(`UPDATE writes SET lease_until = $4 WHERE `+inFlight, w.row(tx.Now.Add(by).UnixMicro())...)
+	return err
+}
+
+// Complete ends a write that landed. Its result answers repeats, the caller owns
 // what it made, and its approval, if it has one, is done.
-func (tx *Tx) Complete(w *Write, result *pb.WriteResult) (err error) {
+func (tx *Tx) Complete(w *Write, result *pb.WriteResult, made Made) (err error) {
 	if w.KeepFor == 0 {
 		err = tx.Release(w)
 	} else {
 		_, err = tx.Exec(`UPDATE writes SET lease_until = NULL, decision = NULL, plan = NULL, keep_until = $4, result = $5 WHERE `+inFlight,
 			w.row(tx.Now.Add(w.KeepFor).UnixMicro(), Column{result})...)
 	}
-	if err == nil && w.Decision.GetPayload().GetApprovedBy() != "" {
+	if err == nil && w.approved() {
 		_, err = tx.Exec(`UPDATE approvals SET state = 'done', reason = NULL, result = $2, changed_at = $3 WHERE id = $1`,
 			w.Decision.GetOperationId(), Column{result}, tx.Now.UnixMicro())
+	}
+	if err == nil && made.From != "" {
+		// The same commit again, after it was reverted or its branch deleted, is a new write and not a repeat.
+		_, err = tx.Exec(`DELETE FROM writes WHERE caller = $1 AND branch = $2 AND branch <> '' AND retry_key = fingerprint AND lease_until IS NULL
+			AND ($3 OR undo = $4)`, w.Decision.GetCaller(), made.Thing, made.deletes(), w.effect)
 	}
 	if err != nil {
 		return err
 	}
-	return tx.own(w, result)
+	return tx.own(w, made)
 }
 
-// Release ends a write and frees its retry key.
+// Release ends a write and frees its idempotency key.
 func (tx *Tx) Release(w *Write) error {
 	_, err := tx.Exec(`DELETE FROM writes WHERE `+inFlight, w.row()...)
 	return err
 }
 
-// Earlier is what earlier calls with the same retry key have come to.
+// Earlier is what earlier calls with the same idempotency key have come to.
 type Earlier struct {
-	// Fingerprint is that of the write that has the key, or empty if the key is free.
+	// Fingerprint is that of the write that has the key, or empty if none has.
 	Fingerprint string
 	// Result is empty while that write is in flight.
 	Result *pb.WriteResult
@@ -111,30 +165,35 @@ type Earlier struct {
 	Held bool
 }
 
-// Earlier looks a retry key up.
-func (s *Store) Earlier(caller, key string) (Earlier, error) {
+// Earlier looks an idempotency key up.
+func (s *Store) Earlier(ctx context.Context, caller, key string) (Earlier, error) {
 	e := Earlier{Result: &pb.WriteResult{}}
-	_, err := s.one(`SELECT coalesce(fingerprint, ''), result, EXISTS (SELECT 1 FROM approvals WHERE caller = $1 AND retry_key = $2)
+	_, err := s.one(ctx, `SELECT coalesce(fingerprint, ''), result, EXISTS (SELECT 1 FROM approvals WHERE caller = $1 AND retry_key = $2)
 		FROM (SELECT 1) AS always LEFT JOIN writes ON caller = $1 AND retry_key = $2 AND (keep_until IS NULL OR keep_until > $3)`,
 		[]any{caller, key, s.now().UnixMicro()}, &e.Fingerprint, Column{e.Result}, &e.Held)
 	return e, err
 }
 
+// InFlight reports whether a write of the caller's still lacks its outcome. The subject is the write's operation id, or the Thing of its branch.
+func (s *Store) InFlight(ctx context.Context, caller, subject string) (bool, error) {
+	// The concatenation keeps the planner on the index of leases, which is the small one.
+	return s.one(ctx, `SELECT 1 FROM writes WHERE lease_until > 0 AND caller || '' = $1 AND $2 IN (operation, branch) LIMIT 1`, []any{caller, subject}, new(int))
+}
+
 // Orphans lists the writes in flight whose lease has run out.
-func (s *Store) Orphans() (orphans []*Write, err error) {
-	err = s.each(`SELECT retry_key, branch, repo_url, keep_for * 1000, decision, plan FROM writes WHERE lease_until < $1 ORDER BY lease_until LIMIT 200`,
-		[]any{time.Now().UnixMicro()}, func(rows *sql.Rows) error {
-			w := &Write{Decision: &pb.Record{}, Plan: &pb.Plan{}}
-			orphans = append(orphans, w)
-			return rows.Scan(&w.Key, &w.Branch, &w.RepoURL, &w.KeepFor, Column{w.Decision}, Column{w.Plan})
-		})
+func (s *Store) Orphans(ctx context.Context) (orphans []*Write, err error) {
+	err = s.each(ctx, `SELECT retry_key, fingerprint, branch, repo_url, effect, undo, keep_for * 1000, decision, plan FROM writes
+		WHERE lease_until < $1 ORDER BY lease_until LIMIT 200`, []any{s.now().UnixMicro()}, func(rows *sql.Rows) error {
+		w := &Write{Decision: &pb.Record{}, Plan: &pb.Plan{}}
+		orphans = append(orphans, w)
+		return rows.Scan(&w.Key, &w.Fingerprint, &w.Branch, &w.Repo, &w.effect, &w.undo, &w.KeepFor, Column{w.Decision}, Column{w.Plan})
+	})
 	return orphans, err
 }
 
 // Adopt takes over an orphan's lease. It fails with ErrClaimed if another gate was first.
 func (tx *Tx) Adopt(w *Write) error {
-	now := time.Now()
-	n, err := tx.Exec(`UPDATE writes SET lease_until = $4 WHERE `+inFlight+` AND lease_until < $5`, w.row(now.Add(Lease).UnixMicro(), now.UnixMicro())...)
+	n, err := tx.Exec(`UPDATE writes SET lease_until = $4 WHERE `+inFlight+` AND lease_until < $5`, w.row(tx.Now.Add(Lease).UnixMicro(), tx.Now.UnixMicro())...)
 	if n == 0 {
 		return cmp.Or(err, ErrClaimed)
 	}

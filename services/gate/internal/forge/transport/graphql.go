@@ -69,7 +69,7 @@ type Connection[T any] struct {
 func ListNodes[Data, T any](ctx context.Context, c *Client, r forge.Repo, what, query string, variables map[string]any, list func(*Data) Connection[T]) ([]T, error) {
 	variables["owner"], variables["name"] = r.Owner, r.Name
 	var nodes []T
-	for range maxPages {
+	for range forge.MaxPages {
 		var data Data
 		if err := c.GraphQL(ctx, r, what, query, variables, &data); err != nil {
 			return nil, err

@@ -11,12 +11,8 @@ import (
 	"forgegate/services/gate/internal/forge"
 )
 
-const (
-	// PageSize is what the gate asks for. A forge may give less.
-	PageSize = 50
-	// maxPages bounds a list that must be read whole.
-	maxPages = 200
-)
+// PageSize is what the gate asks for. A forge may give less.
+const PageSize = 50
 
 // listing is a page of a list that the forge wraps in an object.
 type listing[T any] interface{ List() []T }
@@ -62,7 +58,7 @@ func ListAll[T any](ctx context.Context, c *Client, q Request) ([]T, error) {
 // ListUntil reads a list to its end, or to the first page for which enough, if given, is true.
 func ListUntil[L listing[T], T any](ctx context.Context, c *Client, q Request, enough func([]T) bool) ([]T, error) {
 	var items []T
-	for number := 1; number <= maxPages; number++ {
+	for number := 1; number <= forge.MaxPages; number++ {
 		page, err := FetchPage[L](ctx, c, q, number, len(items))
 		if err != nil {
 			return nil, err
@@ -76,7 +72,7 @@ func ListUntil[L listing[T], T any](ctx context.Context, c *Client, q Request, e
 }
 
 func tooManyPagesError(q Request) error {
-	return fault.Conflict("%s runs past %d pages, which is more than the gate reads", q.Subject(), maxPages)
+	return fault.Conflict("%s runs past %d pages, which is more than the gate reads", q.Subject(), forge.MaxPages)
 }
 
 // Paginate returns one page of a list that is already in memory.

@@ -1,0 +1,171 @@
+package approval
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/audit"
+	"forgegate/services/gate/internal/facts"
+	"forgegate/services/gate/internal/fault"
+	"forgegate/services/gate/internal/names"
+	"forgegate/services/gate/internal/ops"
+	"forgegate/services/gate/internal/poll"
+	"forgegate/services/gate/internal/store"
+)
+
+// Desk is where people decide holds, and agents hear of it.
+type Desk struct {
+	Sources *facts.Sources
+	Store   *store.Store
+	Audit   *audit.Log
+	// Write takes a write through the pipeline.
+	Write func(context.Context, *facts.World, ops.Request) (*pb.WriteResult, error)
+
+	// performing has the ids of the approved writes that this gate is performing.
+	performing sync.Map
+}
+
+// Outcome tells an agent what became of its hold.
+func (d *Desk) Outcome(ctx context.Context, w *facts.World, req *pb.GetApprovalRequest) (*pb.GetApprovalResponse, error) {
+	id := req.GetApprovalId()
+	if err := names.Plain("approval_id", id); err != nil {
+		return nil, err
+	}
+	held, err := d.Store.Approval(ctx, id)
+	if err == nil && held.GetCaller().GetId() != w.Call.Caller.GetId() {
+		err = store.NoApproval(id)
+	}
+	if err == nil {
+		held, err = d.awaitClosed(ctx, id, time.Duration(req.GetWaitSeconds())*time.Second)
+	}
+	if err != nil {
+		return nil, err
+	}
+	answer := &pb.GetApprovalResponse{State: held.GetState(), Reason: held.GetReason(), Result: held.GetResult()}
+	switch held.GetState() {
+	case store.Pending:
+		answer.Reason, answer.ApprovalUrl, answer.ExpiresAt = "Nothing is done yet: no person has decided.", link(w, id), held.GetExpiresAt()
+	case store.Expired:
+		answer.Reason = "Nobody decided in time, and nothing was done. Ask again if it is still wanted."
+	}
+	return answer, nil
+}
+
+func (d *Desk) awaitClosed(ctx context.Context, id string, wait time.Duration) (held *pb.Approval, err error) {
+	_, err = poll.Until(ctx, wait, func() (bool, error) {
+		held, err = d.Store.Approval(ctx, id)
+		return !Open(held), err
+	})
+	return held, err
+}
+
+// MayDecide reports whether the calling person may see and decide a hold. That takes
+// access to its repository, and to each private one that its content may come from.
+func MayDecide(ctx context.Context, w *facts.World, held *pb.Approval) bool {
+	return w.RulesOf(held.GetCaller(), repoOf(held)).MayApprove(w.Call.Caller) && w.MayRead(ctx, repoOf(held)) &&
+		!slices.ContainsFunc(held.GetPrivateRepos(), func(repo string) bool { return !w.MayRead(ctx, w.KeyOf(repo)) })
+}
+
+func repoOf(held *pb.Approval) store.RepoKey { return store.RepoKey(held.GetRepoUrl()) }
+
+// Show returns a whole hold to a person who may decide it.
+func (d *Desk) Show(ctx context.Context, w *facts.World, req *pb.ShowApprovalRequest) (*pb.Approval, error) {
+	if err := names.Plain("id", req.GetId()); err != nil {
+		return nil, err
+	}
+	held, err := d.Store.WholeApproval(ctx, req.GetId())
+	if err == nil && !MayDecide(ctx, w, held) {
+		return nil, fault.Refuse(&pb.Violation{
+			Rule: "approvers", Message: "you are not among those who may decide approval " + req.GetId(),
+			Fix: "Ask someone whom `approvals` in the settings names, and who can read its repository.",
+		})
+	}
+	return held, err
+}
+
+// Approve approves the hold that has the hash, and performs it.
+func (d *Desk) Approve(ctx context.Context, w *facts.World, req *pb.ApproveRequest) (*pb.Approval, error) {
+	id, person := req.GetId(), w.Call.Caller
+	held, err := d.Show(ctx, w, &pb.ShowApprovalRequest{Id: id})
+	switch {
+	case err != nil:
+		return nil, err
+	case !strings.EqualFold(req.GetSha256(), held.GetSha256()):
+		return nil, fault.Conflict("that sha256 is not the one of approval %s, so nothing was approved: look at it again", id)
+	// One's own agent writes with one's own forge token, and then the forge decides.
+	case held.GetCaller().GetGrant() != person.GetGrant() && !w.MayWrite(ctx, repoOf(held)):
+		return nil, fault.Refuse(&pb.Violation{Rule: "approvers", Message: "you cannot write to " + held.GetRepo() + " yourself", Fix: "Ask someone who can."})
+	case !d.serves(held):
+		return nil, fault.Conflict("this gate does not serve %s to that caller, so it cannot perform the write: approve it at the gate that held it, or reject it", held.GetRepoUrl())
+	}
+	err = d.Store.Change(ctx, func(tx *store.Tx) error {
+		if err := tx.Approve(id, person.GetName()); err != nil || req.GetClearHours() == 0 {
+			return err
+		}
+		return grantClearances(tx, w, held, time.Duration(req.GetClearHours())*time.Hour)
+	}, rowAbout(held, audit.Act(w, "approved "+held.GetSha256())))
+	switch {
+	case err == nil:
+		err = d.perform(ctx, id)
+	case errors.Is(err, store.ErrClaimed):
+		// Someone else was first. If they approved too, both see the one outcome.
+		held, err = d.awaitClosed(ctx, id, store.Lease)
+		if held.GetState() == store.Rejected || held.GetState() == store.Expired {
+			return nil, decidedAlready(held)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return d.Store.WholeApproval(ctx, id)
+}
+
+// grantClearances lifts, for the hold's caller, the holds that it offers to clear.
+func grantClearances(tx *store.Tx, w *facts.World, held *pb.Approval, lasting time.Duration) error {
+	caller, repo := held.GetCaller().GetId(), repoOf(held)
+	for _, clearance := range held.GetClearable() {
+		item := store.BranchClearance(caller, repo.Branch(clearance.GetSubject()))
+		if clearance.GetKind() == clearsFlow {
+			item = store.FlowClearance(caller, w.KeyOf(clearance.GetSubject()), repo)
+		}
+		if err := tx.Remember(item, tx.Now.Add(lasting)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Reject closes a hold whose write has not been sent, even if it was approved.
+func (d *Desk) Reject(ctx context.Context, w *facts.World, req *pb.RejectRequest) (*pb.Approval, error) {
+	id := req.GetId()
+	held, err := d.Show(ctx, w, &pb.ShowApprovalRequest{Id: id})
+	if err != nil {
+		return nil, err
+	}
+	reason := w.Mask(req.GetReason())
+	rejectErr := d.Store.Change(ctx, func(tx *store.Tx) error { return tx.Reject(id, w.Call.Caller.GetName(), reason) }, rowAbout(held, audit.Act(w, "rejected")))
+	held, err = d.Store.WholeApproval(ctx, id)
+	if err == nil && errors.Is(rejectErr, store.ErrClaimed) {
+		return nil, decidedAlready(held)
+	}
+	return held, cmp.Or(rejectErr, err)
+}
+
+// rowAbout files a row with those of a held write.
+func rowAbout(held *pb.Approval, row *pb.Record) *pb.Record {
+	row.OperationId, row.Repo, row.Payload.RepoUrl = held.GetId(), held.GetRepo(), held.GetRepoUrl()
+	return row
+}
+
+func decidedAlready(held *pb.Approval) error {
+	if held.GetState() == store.Approved {
+		return fault.Conflict("approval %s is approved already, and its write has been sent to the forge: look again for the outcome", held.GetId())
+	}
+	return fault.Conflict("approval %s is %s already", held.GetId(), held.GetState())
+}

@@ -1,0 +1,127 @@
+// Package approval has the life of a held write: it is prepared for a person (hold.go), decided
+// (desk.go), performed when approved (resume.go), and bound to what the person saw (bind.go).
+package approval
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rogpeppe/go-internal/diff"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protopath"
+	"google.golang.org/protobuf/reflect/protorange"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/facts"
+	"forgegate/services/gate/internal/fault"
+	"forgegate/services/gate/internal/footer"
+	"forgegate/services/gate/internal/ops"
+	"forgegate/services/gate/internal/prose"
+	"forgegate/services/gate/internal/store"
+)
+
+// The kinds of clearance that a hold can offer.
+const (
+	clearsBranch = "branch"
+	clearsFlow   = "flow"
+)
+
+// Prepare returns what a person is shown of a write that the policy holds.
+func Prepare(ctx context.Context, w *facts.World, write *ops.Write, holds []*pb.Violation) (shown *pb.Approval, err error) {
+	shown = &pb.Approval{
+		Id: w.Call.Operation, State: store.Pending, Action: w.Call.Action, Repo: w.Name, RepoUrl: string(w.Key), Caller: w.Call.Caller, Via: w.Call.Via,
+		Summary: w.Mask(write.Summary), Holds: holds, Plan: write.Plan, PrivateRepos: privateRepos(w, holds),
+		CreatedAt: timestamppb.New(w.Now()), ExpiresAt: timestamppb.New(w.Now().Add(w.Rules.HoldFor())),
+	}
+	if branch := write.Plan.GetRefUpdate().GetBranch(); branch != "" && len(clearedBy(clearsBranch, holds)) > 0 {
+		shown.Clearable = append(shown.Clearable, &pb.Clearance{Kind: clearsBranch, Subject: branch})
+	}
+	for _, repo := range privateRepos(w, clearedBy(clearsFlow, holds)) {
+		shown.Clearable = append(shown.Clearable, &pb.Clearance{Kind: clearsFlow, Subject: repo})
+	}
+	shown.Diff, shown.Documents, err = diffOf(ctx, w, write)
+	return shown, err
+}
+
+func clearedBy(kind string, holds []*pb.Violation) []*pb.Violation {
+	return slices.DeleteFunc(slices.Clone(holds), func(v *pb.Violation) bool { return v.GetClearance() != kind })
+}
+
+// privateRepos returns the other repositories whose content the holds say that the write may carry.
+func privateRepos(w *facts.World, holds []*pb.Violation) (repos []string) {
+	for _, hold := range holds {
+		repos = append(repos, hold.GetPrivateRepos()...)
+	}
+	slices.Sort(repos)
+	return slices.DeleteFunc(slices.Compact(repos), func(repo string) bool { return repo == w.Name })
+}
+
+// diffOf returns what a person reviews: the files, or the text that an edit replaces.
+func diffOf(ctx context.Context, w *facts.World, write *ops.Write) (string, []*pb.Document, error) {
+	if objects := write.Content.Objects; objects != nil {
+		unified, documents, err := objects.Diff(ctx)
+		// Added lines have passed the scan, but removed lines and context have not.
+		for _, document := range documents {
+			w.MaskAll(document)
+		}
+		return w.Mask(unified), documents, err
+	}
+	if write.Replaced == nil {
+		return "", nil, nil
+	}
+	var replaced []string
+	var title, body string
+	if write.Content.Title != nil {
+		title, replaced = *write.Content.Title, append(replaced, write.Replaced.GetTitle())
+	}
+	if write.Content.Body != nil {
+		body, replaced = *write.Content.Body, append(replaced, footer.Strip(write.Replaced.GetBody()))
+	}
+	old, text := strings.Join(replaced, "\n\n"), prose.Paragraphs(title, body)
+	if old == "" {
+		return "", nil, nil
+	}
+	return w.Mask(string(diff.Diff("a/text", []byte(old+"\n"), "b/text", []byte(text+"\n")))), nil, nil
+}
+
+// CheckStorable refuses to store a request with a secret that the write itself would not add,
+// and that the policy has therefore not seen: one that an edit removes, for instance.
+func CheckStorable(w *facts.World, request proto.Message, allowed []*pb.SecretFinding) error {
+	return protorange.Range(request.ProtoReflect(), func(at protopath.Values) error {
+		last := at.Index(-1)
+		text, _ := last.Value.Interface().(string)
+		if field := last.Step.FieldDescriptor(); field != nil && field.Name() == "content_base64" {
+			decoded, _ := base64.StdEncoding.DecodeString(text)
+			text = string(decoded)
+		}
+		for _, found := range w.Secrets(text) {
+			if !slices.ContainsFunc(allowed, func(seen *pb.SecretFinding) bool { return seen.GetFingerprint() == found.Fingerprint }) {
+				return fault.Refuse(&pb.Violation{
+					Rule:    "secrets",
+					Message: fmt.Sprintf("this must wait for a person, and cannot be stored with the secret (%s) in %s", found.Kind, facts.FieldName(at.Path)),
+					Fix:     "Send it without the secret: as edits that do not quote it, or as the file's whole new content.",
+				})
+			}
+		}
+		return nil
+	})
+}
+
+// Answer is what the caller of a held write is told.
+func Answer(w *facts.World, held *pb.Approval) *pb.WriteResult {
+	return &pb.WriteResult{
+		Status: store.Held, ApprovalId: held.GetId(), ApprovalUrl: link(w, held.GetId()), Holds: fault.Brief(held.GetHolds()),
+		Note: "Nothing is done yet: this waits for a person. Give them approval_url, and call get_approval for the outcome.",
+	}
+}
+
+func link(w *facts.World, id string) string { return w.ConsoleURL("/approvals/" + id) }
+
+// Open reports whether a hold may still be performed.
+func Open(held *pb.Approval) bool {
+	return held.GetState() == store.Pending || held.GetState() == store.Approved
+}

@@ -1,0 +1,209 @@
+package facts
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/fault"
+	"forgegate/services/gate/internal/gitcache"
+	"forgegate/services/gate/internal/prose"
+)
+
+const (
+	// MaxTextBytes limits the titles, bodies and messages of a write together, far above what any policy would allow.
+	MaxTextBytes = 1 << 20
+	// maxFindings bounds the secrets and the closing keywords in one write.
+	maxFindings = 10_000
+)
+
+// Content is what a write would put on the forge, unmasked.
+type Content struct {
+	// Title and Body are nil unless the write sets them.
+	Title, Body *string
+	// Texts are posted beside the body. The policy sees them as further paragraphs of it.
+	Texts []string
+	// Branch and Tag are names that the caller chose.
+	Branch, Tag string
+	// Closes is text that the write does not post, but whose closing keywords it sets off.
+	Closes string
+	// Objects are the commits and files of a write that moves a branch.
+	Objects *gitcache.Change
+	// IssueText is what people wrote in the branch's issue.
+	IssueText string
+}
+
+// CheckSize refuses texts that are over MaxTextBytes together.
+func CheckSize(texts ...string) error {
+	size := 0
+	for _, text := range texts {
+		size += len(text)
+	}
+	if size > MaxTextBytes {
+		return fault.Invalid("the titles, bodies and messages of this write have %d bytes, and the limit is %d", size, MaxTextBytes)
+	}
+	return nil
+}
+
+// InputWith returns the facts that every call has, with a masked copy of more.
+func (w *World) InputWith(more *pb.Input) *pb.Input {
+	if more == nil {
+		return w.Input()
+	}
+	in := proto.CloneOf(more)
+	w.MaskAll(in)
+	proto.Merge(in, w.Input())
+	return in
+}
+
+// Inspect returns the policy's input for a write: what planning found, what the content
+// holds, and the caller's history. No secret is left in it.
+func (w *World) Inspect(ctx context.Context, found *pb.Input, content Content) (*pb.Input, error) {
+	if err := CheckSize(content.Texts...); err != nil {
+		return nil, err
+	}
+	i := inspection{w: w, in: proto.CloneOf(found), clean: map[string]bool{}, secrets: map[[2]string]bool{}, closes: map[prose.Reference]bool{}}
+	i.texts(content)
+	if content.Objects != nil {
+		if err := i.commits(ctx, content); err != nil {
+			return nil, err
+		}
+	}
+	if len(i.secrets) > maxFindings || len(i.closes) > maxFindings {
+		return nil, fault.Invalid("this has more than %d secrets or closing keywords, which is the limit", maxFindings)
+	}
+	rewriteTexts(i.in, i.mask)
+	proto.Merge(i.in, w.Input())
+	history, err := w.history(ctx)
+	i.in.Write, i.in.History = true, history
+	return i.in, err
+}
+
+// inspection turns content into facts.
+type inspection struct {
+	w  *World
+	in *pb.Input
+	// clean has the texts that hold no secret, to save scanning them again.
+	clean   map[string]bool
+	secrets map[[2]string]bool
+	closes  map[prose.Reference]bool
+}
+
+func (i inspection) mask(text string) string {
+	if i.clean[text] {
+		return text
+	}
+	return i.w.Mask(text)
+}
+
+func (i inspection) texts(content Content) {
+	bodies := content.Texts
+	if content.Title != nil {
+		i.in.Title = i.prose("title", *content.Title)
+		i.changes("title")
+	}
+	if content.Body != nil {
+		bodies = append([]string{*content.Body}, bodies...)
+		i.changes("body")
+	}
+	// Each text is rendered alone, so a code fence left open in one hides nothing in the next.
+	for _, text := range bodies {
+		text = i.prose("body", text)
+		i.in.Body, i.in.ImageHosts = prose.Paragraphs(i.in.GetBody(), text), append(i.in.ImageHosts, i.outsideHosts(text)...)
+	}
+	i.in.Tag = content.Tag
+	i.scanWhole("tag", content.Tag)
+	i.scanWhole("branch name", content.Branch)
+	i.closings(content.Closes)
+}
+
+func (i inspection) changes(field string) {
+	if !slices.Contains(i.in.GetChanges(), field) {
+		i.in.Changes = append(i.in.Changes, field)
+	}
+}
+
+// prose inspects what the forge will read as prose, and returns it masked.
+func (i inspection) prose(place, text string) string {
+	i.scanWhole(place, text)
+	masked := i.mask(text)
+	i.closings(masked)
+	return masked
+}
+
+func (i inspection) scanWhole(place, text string) {
+	i.clean[text] = !i.scan(text, "", func(int) string { return place })
+}
+
+func (i inspection) scan(text, path string, place func(line int) string) (found bool) {
+	for _, f := range i.w.Secrets(text) {
+		found = true
+		if key := [2]string{path, f.Fingerprint}; !i.secrets[key] && len(i.secrets) <= maxFindings {
+			i.secrets[key] = true
+			i.in.Secrets = append(i.in.Secrets, &pb.SecretFinding{Kind: f.Kind, Place: place(f.Line), Path: path, Fingerprint: f.Fingerprint})
+		}
+	}
+	return found
+}
+
+func (i inspection) closings(text string) {
+	for _, ref := range prose.Closings(text) {
+		if ref.Repo == "" {
+			ref.Repo = i.w.Repo.String()
+		}
+		if !i.closes[ref] && len(i.closes) <= maxFindings {
+			i.closes[ref] = true
+			i.in.Closes = append(i.in.Closes, &pb.Closing{Repo: ref.Repo, Number: ref.Number, InScope: i.w.Neighbour(ref.Repo) != nil})
+		}
+	}
+}
+
+func (i inspection) outsideHosts(text string) []string {
+	return slices.DeleteFunc(prose.ImageHosts(text), func(host string) bool {
+		own, err := url.Parse(i.w.host.WebURL())
+		return err == nil && strings.EqualFold(host, own.Hostname())
+	})
+}
+
+func (i inspection) commits(ctx context.Context, content Content) error {
+	replaced := map[string]bool{}
+	for _, commit := range content.Objects.Update.GetCommits() {
+		for _, file := range commit.GetFiles() {
+			if file.GetWhole() && (file.GetOldBlob() != "" || file.GetMovedFrom() != "") {
+				replaced[file.GetPath()] = true
+			}
+		}
+		i.in.Commits = append(i.in.Commits, &pb.CommitFacts{
+			Id: commit.GetId(), Message: i.prose("commit message", commit.GetMessage()), Author: commit.GetAuthor(), Merge: len(commit.GetMerged()) > 0,
+		})
+	}
+	patterns := i.w.Rules.Patterns()
+	var matches []string
+	added := func(_ int, path string, firstLine int, text []byte) error {
+		if path == "" {
+			i.scan(string(text), "", func(int) string { return "commit header" })
+			return nil
+		}
+		i.scan(string(text), path, func(line int) string { return fmt.Sprintf("%s line %d", i.w.Mask(path), firstLine+line-1) })
+		for _, p := range patterns {
+			if (!p.Replacements || replaced[path]) && !slices.Contains(matches, p.Name) && p.Regexp.Match(text) {
+				matches = append(matches, p.Name)
+			}
+		}
+		return ctx.Err()
+	}
+	return content.Objects.Files(ctx, func(_ int, _ *pb.PlannedFile, file *pb.FileFacts) error {
+		file.Matches, matches = matches, nil
+		if file.GetStatus() == "added" {
+			file.NamedInIssue = content.IssueText != "" && prose.Names(content.IssueText, file.GetPath())
+			i.scanWhole("file name", file.GetPath())
+		}
+		i.in.Files = append(i.in.Files, file)
+		return nil
+	}, added)
+}

@@ -1,0 +1,115 @@
+package facts
+
+import (
+	"context"
+	"time"
+
+	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/fault"
+	"forgegate/services/gate/internal/footer"
+	"forgegate/services/gate/internal/gitcache"
+	"forgegate/services/gate/internal/poll"
+	"forgegate/services/gate/internal/store"
+)
+
+// outcomeWait is how long a call waits for the outcome of its caller's previous write.
+const outcomeWait = 250 * time.Millisecond
+
+// AwaitOutcome fails with a retryable error while a write of the caller's has no recorded
+// outcome, since the store does not yet say what that write made. The subject is the
+// write's operation id, or the Thing of its branch.
+func (w *World) AwaitOutcome(ctx context.Context, subject string) error {
+	recorded, err := poll.Until(ctx, outcomeWait, func() (bool, error) {
+		inFlight, err := w.sources.Store.InFlight(ctx, w.Call.Caller.GetId(), subject)
+		return !inFlight, err
+	})
+	if err != nil || recorded {
+		return err
+	}
+	return fault.Later(2*time.Second, "the outcome of your earlier write to this is not recorded yet, so nothing was done")
+}
+
+// OwnsText reports whether the caller made an issue, pull request or comment. Its body must have
+// a footer too, since a repository that is deleted and made again uses the same numbers afresh.
+func (w *World) OwnsText(ctx context.Context, thing store.Thing, body string) (bool, error) {
+	_, signed := footer.Cut(body)
+	if signed.Agent == "" {
+		return false, nil
+	}
+	owner, err := w.sources.Store.Owner(ctx, thing)
+	if err == nil && !w.is(owner) && signed.Agent == w.Call.Caller.GetAgent() && signed.Operation != "" {
+		if err := w.AwaitOutcome(ctx, signed.Operation); err != nil {
+			return false, err
+		}
+		owner, err = w.sources.Store.Owner(ctx, thing)
+	}
+	return w.is(owner), err
+}
+
+// ByPerson reports whether a text was neither made nor edited through the gate.
+func (w *World) ByPerson(ctx context.Context, thing store.Thing, body string) (bool, error) {
+	if footer.Signed(body) {
+		return false, nil
+	}
+	owner, err := w.sources.Store.Owner(ctx, thing)
+	return owner.Caller == "" && err == nil, err
+}
+
+func (w *World) is(owner store.Owner) bool { return owner.Caller == w.Call.Caller.GetId() }
+
+// Branch tells whose a branch is, and opens the view. A caller owns a branch that it
+// created, until someone else replaces its commits.
+func (w *World) Branch(ctx context.Context, name string) (*pb.BranchFacts, *gitcache.View, error) {
+	thing := w.Key.Branch(name)
+	// The owner is read first, so that it never tells of a write that the view is too old to show.
+	owner, err := w.sources.Store.Owner(ctx, thing)
+	if err != nil {
+		return nil, nil, err
+	}
+	view, err := w.View(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	// The first branch of an empty repository becomes its default branch.
+	facts, head := &pb.BranchFacts{Name: name, IsDefault: view.Empty() || name == view.DefaultBranch()}, view.Head(name)
+	if head == "" {
+		facts.Own, facts.SoleWriter = true, true
+		return facts, view, nil
+	}
+	clearedUntil, err := w.sources.Store.Recall(ctx, store.BranchClearance(w.Call.Caller.GetId(), thing))
+	if err == nil && (!w.is(owner) || owner.Head != head) {
+		owner, err = w.ownerAfterOwnWrites(ctx, thing, owner, head)
+	}
+	facts.Cleared = clearedUntil.After(w.Now())
+	switch {
+	case err != nil || !w.is(owner):
+	case owner.Head == head:
+		facts.Own, facts.SoleWriter = true, owner.Sole
+	default:
+		facts.Own, err = buildsOnUnmerged(ctx, view, head, owner.Head)
+	}
+	return facts, view, err
+}
+
+// ownerAfterOwnWrites reads a branch's owner again, in case it was the caller itself who moved it to head.
+func (w *World) ownerAfterOwnWrites(ctx context.Context, branch store.Thing, before store.Owner, head string) (store.Owner, error) {
+	if err := w.AwaitOutcome(ctx, string(branch)); err != nil {
+		return before, err
+	}
+	after, err := w.sources.Store.Owner(ctx, branch)
+	if err == nil && after != before && w.is(after) && after.Head != head {
+		return after, fault.ErrStale
+	}
+	return after, err
+}
+
+// buildsOnUnmerged tells a branch that someone has added to from a new branch under the old name.
+func buildsOnUnmerged(ctx context.Context, view *gitcache.View, head, ownHead string) (bool, error) {
+	builds, err := view.Contains(ctx, head, ownHead)
+	main := view.Head(view.DefaultBranch())
+	if !builds || main == "" {
+		return false, err
+	}
+	merged, err := view.Contains(ctx, main, ownHead)
+	return !merged && err == nil, err
+}

@@ -1,0 +1,131 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/facts"
+	"forgegate/services/gate/internal/forge"
+	"forgegate/services/gate/internal/gitcache"
+	"forgegate/services/gate/internal/names"
+	"forgegate/services/gate/internal/store"
+)
+
+// This file has what all writes to a branch share, so that every route meets the same rules.
+
+var branchStep = step[*pb.RefUpdate]{
+	apply: func(ctx context.Context, to Destination, update *pb.RefUpdate) (*pb.WriteResult, error) {
+		return moved(to.Key, update), to.Objects.Push(ctx)
+	},
+	find: findRefUpdate,
+	made: func(repo store.RepoKey, update *pb.RefUpdate, _ *pb.WriteResult) store.Made {
+		return store.Made{Thing: repo.Branch(update.GetBranch()), From: update.GetOldCommit(), To: update.GetNewCommit()}
+	},
+}
+
+const (
+	actionCommit       = "commit_files"
+	actionDeleteBranch = "delete_branch"
+)
+
+func describeMove(action, branch string) (Intent, error) {
+	return Intent{Action: action, Branch: branch, Moves: true}, names.Branch("branch", branch)
+}
+
+// planMove plans the change that build makes. If only build fails, the write has the facts of the branch.
+func planMove(ctx context.Context, w *facts.World, name string, build func(*gitcache.View) (*gitcache.Change, error)) (*Write, error) {
+	branch, view, err := w.Branch(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	write, head := newWrite(Draft{}), view.Head(name)
+	guards := lookAtGuards(ctx, w, branch, head != "")
+	objects, buildErr := build(view)
+	write.Content.Objects = objects
+	if err := cmp.Or(guards.Wait(), write.lookAtBranch(ctx, w, branch)); err != nil {
+		write.Close()
+		return nil, err
+	}
+	switch {
+	case w.Call.Action == actionDeleteBranch:
+		branch.Change = "delete"
+	case head == "":
+		branch.Change = "create"
+	case buildErr == nil && objects.Update.GetRewrite():
+		branch.Change = "rewrite"
+	default:
+		branch.Change = "update"
+	}
+	if buildErr != nil {
+		return write, buildErr
+	}
+	if head != "" {
+		write.Replaced = &pb.FormerState{Commit: &head}
+	}
+	if objects.Unchanged() {
+		write.Unchanged = &pb.WriteResult{Commit: head, Note: "This changes nothing, so no commit was made."}
+	}
+	write.Summary, write.Warnings = summarize(objects.Update), objects.Warnings
+	write.Plan = &pb.Plan{Change: &pb.Plan_RefUpdate{RefUpdate: objects.Update}}
+	return write, nil
+}
+
+// lookAtGuards starts to ask the forge, afresh for each write, how it guards the branch.
+func lookAtGuards(ctx context.Context, w *facts.World, branch *pb.BranchFacts, exists bool) *errgroup.Group {
+	var lookups errgroup.Group
+	lookups.Go(func() (err error) {
+		branch.Protected, err = w.Forge.Protected(ctx, w.Repo, branch.GetName(), exists)
+		return err
+	})
+	if exists {
+		lookups.Go(func() (err error) {
+			branch.AutoMerge, err = w.Forge.AutoMerges(ctx, w.Repo, branch.GetName())
+			return err
+		})
+	}
+	return &lookups
+}
+
+func summarize(update *pb.RefUpdate) string {
+	branch, commits := update.GetBranch(), update.GetCommits()
+	switch {
+	case update.GetNewCommit() == "":
+		return "Delete the branch " + branch
+	case update.GetRewrite():
+		return "Rewrite the branch " + branch
+	case len(commits) == 0:
+		return fmt.Sprintf("Point the branch %s at %.10s", branch, update.GetNewCommit())
+	case len(commits) > 1:
+		return fmt.Sprintf("Push %d commits to %s", len(commits), branch)
+	}
+	subject, _, _ := strings.Cut(commits[0].GetMessage(), "\n")
+	return fmt.Sprintf("Commit “%s” to %s", subject, branch)
+}
+
+func moved(repo store.RepoKey, update *pb.RefUpdate) *pb.WriteResult {
+	if update.GetNewCommit() == "" {
+		return &pb.WriteResult{Note: "The branch was at " + update.GetOldCommit() + "."}
+	}
+	return &pb.WriteResult{Commit: update.GetNewCommit(), Url: string(repo) + "/commit/" + update.GetNewCommit()}
+}
+
+func findRefUpdate(ctx context.Context, w *facts.World, update *pb.RefUpdate, _ forge.Marker) (*pb.WriteResult, error) {
+	view, err := w.View(ctx)
+	if err != nil {
+		return nil, err
+	}
+	head := view.Head(update.GetBranch())
+	landed := head == update.GetNewCommit()
+	if !landed && head != "" && head != update.GetOldCommit() && update.GetNewCommit() != "" {
+		landed, err = view.Contains(ctx, head, update.GetNewCommit())
+	}
+	if !landed {
+		return nil, err
+	}
+	return moved(w.Key, update), nil
+}

@@ -1,0 +1,37 @@
+package ops
+
+import (
+	"context"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/facts"
+	"forgegate/services/gate/internal/fault"
+	"forgegate/services/gate/internal/gitcache"
+)
+
+var commitFiles = operation[*pb.CommitFilesRequest]{describe: describeCommit, plan: planCommit, step: branchStep}
+
+func describeCommit(req *pb.CommitFilesRequest) (Intent, error) {
+	intent, err := describeMove(actionCommit, req.GetBranch())
+	if len(req.GetFiles()) == 0 && req.GetMergeFrom() == "" {
+		return intent, fault.Invalid(`files is required, as in [{"path": "docs/a.md", "content": "text"}]`)
+	}
+	intent.Creates, intent.Draft.Message = true, &req.Message
+	// Whether an edit applies tells what the file says, and a conflict quotes it.
+	intent.Reveals = req.GetMergeFrom() != "" || slices.ContainsFunc(req.GetFiles(), func(f *pb.FileChange) bool { return len(f.GetEdits()) > 0 })
+	return intent, err
+}
+
+func planCommit(ctx context.Context, w *facts.World, req *pb.CommitFilesRequest, d Draft) (*Write, error) {
+	if *d.Message != req.GetMessage() {
+		req = proto.CloneOf(req)
+		req.Message = *d.Message
+	}
+	agent := w.Call.Caller.GetAgent()
+	return planMove(ctx, w, req.GetBranch(), func(view *gitcache.View) (*gitcache.Change, error) {
+		return view.Commit(ctx, req, gitcache.Author{Name: agent, Email: agent + "@forgegate.invalid"})
+	})
+}

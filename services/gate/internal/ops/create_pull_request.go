@@ -1,0 +1,78 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"google.golang.org/grpc/codes"
+
+	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/facts"
+	"forgegate/services/gate/internal/fault"
+	"forgegate/services/gate/internal/forge"
+	"forgegate/services/gate/internal/names"
+)
+
+const actionCreatePull = "create_pull_request"
+
+var createPullRequest = operation[*pb.CreatePullRequestRequest]{
+	describe: func(req *pb.CreatePullRequestRequest) (Intent, error) {
+		draft := Draft{Title: &req.Title, Body: &req.Body, Labels: req.GetLabels()}
+		return Intent{Action: actionCreatePull, Creates: true, Branch: req.GetHead(), Draft: draft},
+			cmp.Or(names.Branch("head", req.GetHead()), names.Optional(names.Branch, "base", req.GetBase()), checkTitle(draft.Title))
+	},
+	plan: planPull,
+	step: step[*pb.NewPullRequest]{apply: openPull, find: byMarker(forge.Finder.FindPull), made: madeIssue[*pb.NewPullRequest]},
+}
+
+func planPull(ctx context.Context, w *facts.World, req *pb.CreatePullRequestRequest, d Draft) (*Write, error) {
+	write, head := newWrite(d), req.GetHead()
+	branch, view, err := w.Branch(ctx, head)
+	if err != nil {
+		return nil, err
+	}
+	base := cmp.Or(req.GetBase(), view.DefaultBranch())
+	for _, name := range []string{head, base} {
+		if view.Head(name) == "" {
+			return nil, fault.NotFound("%s has no branch %q: commit_files makes one, and list_branches shows them", w.Name, name)
+		}
+	}
+	if head == base {
+		return nil, fault.Invalid("head and base are both %q: commit to another branch first", head)
+	}
+	if err := write.lookAtBranch(ctx, w, branch); err != nil {
+		return nil, err
+	}
+	open, err := w.Forge.OpenPull(ctx, w.Repo, head, base)
+	if err != nil {
+		return nil, err
+	}
+	if open != nil {
+		write.Unchanged = &pb.WriteResult{
+			Number: open.GetNumber(), Url: open.GetUrl(), Labels: open.GetLabels(),
+			Note: "A pull request for this branch is open already; update_pull_request changes it.",
+		}
+	}
+	write.Facts.Pull, write.Facts.Draft = &pb.PullFacts{Base: base, HeadCommit: view.Head(head)}, req.GetDraft()
+	pull := &pb.NewPullRequest{Head: head, Base: base, Title: *d.Title, Body: sign(w, *d.Body), Draft: req.GetDraft()}
+	if pull.Labels, _, err = write.planLabels(ctx, w, d, nil, nil); err != nil {
+		return nil, err
+	}
+	if pull.Reviewers, err = write.planReviewers(ctx, w, req.GetReviewers()); err != nil {
+		return nil, err
+	}
+	write.Summary = fmt.Sprintf("Open the pull request “%s” from %s to %s", pull.GetTitle(), head, base)
+	write.Plan = &pb.Plan{Change: &pb.Plan_NewPullRequest{NewPullRequest: pull}}
+	return write, nil
+}
+
+func openPull(ctx context.Context, to Destination, pull *pb.NewPullRequest) (*pb.WriteResult, error) {
+	result, err := to.Forge.CreatePull(ctx, to.Repo, pull)
+	if fault.Is(err, codes.AlreadyExists) {
+		// Planning again finds the one that is open.
+		return nil, errors.Join(err, fault.ErrStale)
+	}
+	return result, err
+}

@@ -1,0 +1,116 @@
+// Package ops defines the writes, one to a file: how a request is described and planned,
+// and how its plan is applied and found again. It decides and records nothing.
+package ops
+
+import (
+	"fmt"
+	"io"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/facts"
+	"forgegate/services/gate/internal/footer"
+	"forgegate/services/gate/internal/forge"
+	"forgegate/services/gate/internal/gitcache"
+	"forgegate/services/gate/internal/store"
+)
+
+// Message is the message of a write request.
+type Message interface {
+	proto.Message
+	GetRepo() string
+}
+
+// Request asks for a write.
+type Request struct {
+	Message Message
+	// Stream is the data that follows the message, if any. It can be read once, so such a request is planned once.
+	Stream io.Reader
+}
+
+// Intent is what a request alone says of its write.
+type Intent struct {
+	// Action is the policy's input.action.
+	Action string
+	// Creates is set if doing it twice would make two things. Identical requests within two minutes are then one.
+	Creates bool
+	// Branch is the branch that it moves or needs, and Moves is set if it moves it.
+	Branch string
+	Moves  bool
+	// Reveals is set if its answer or its error can tell what a file says, which makes it a read too.
+	Reveals bool
+	// JudgeOnly is set for work that was made outside the gate, and is never performed.
+	JudgeOnly bool
+	// Draft has the texts and labels that were asked for.
+	Draft Draft
+}
+
+// Draft is the part of a request that the policy may amend.
+type Draft struct {
+	// Title and Body are nil unless the request sets them. Message is that of a commit to make.
+	Title, Body, Message *string
+	// Labels are the caller's, and RuleLabels those that the policy adds.
+	Labels, RuleLabels []string
+
+	stream io.Reader
+}
+
+// Write is a planned write. Planning returns it, and nothing changes it after that.
+type Write struct {
+	// Plan is the exact change.
+	Plan *pb.Plan
+	// Facts are what planning found for the policy, unmasked. Content adds to them when it is inspected.
+	Facts   *pb.Input
+	Content facts.Content
+	// Replaced is the state that the plan overwrites, or nil if it only adds.
+	Replaced *pb.FormerState
+	// Summary says in one line what the plan does.
+	Summary  string
+	Warnings []string
+	// Unchanged is the answer if there is nothing to do.
+	Unchanged *pb.WriteResult
+}
+
+// Close drops the objects that were not pushed.
+func (w *Write) Close() {
+	if w != nil && w.Content.Objects != nil {
+		w.Content.Objects.Close()
+	}
+}
+
+// Redirect is the error with which planning asks to be judged as another action, from the start.
+type Redirect struct{ Action string }
+
+func (r *Redirect) Error() string { return "this write is " + r.Action }
+
+// Destination is what applying a plan needs.
+type Destination struct {
+	Forge forge.Writer
+	Repo  forge.Repo
+	Key   store.RepoKey
+	// Objects are those of a plan that moves a branch.
+	Objects *gitcache.Change
+}
+
+// newWrite starts a write that posts the draft's texts.
+func newWrite(d Draft) *Write {
+	return &Write{Facts: &pb.Input{}, Content: facts.Content{Title: d.Title, Body: d.Body}}
+}
+
+// sets tells the policy that the write sets a field, if it does.
+func (w *Write) sets(field string, does bool) {
+	if does && !slices.Contains(w.Facts.GetChanges(), field) {
+		w.Facts.Changes = append(w.Facts.Changes, field)
+	}
+}
+
+func (w *Write) warn(format string, args ...any) {
+	w.Warnings = append(w.Warnings, fmt.Sprintf(format, args...))
+}
+
+// sign adds the footer of the call's write to a text.
+func sign(w *facts.World, text string) string {
+	return footer.Footer{Operation: w.Call.Operation, Agent: w.Call.Caller.GetAgent()}.Sign(text)
+}

@@ -1,0 +1,163 @@
+package pipeline
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"strings"
+
+	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/audit"
+	"forgegate/services/gate/internal/facts"
+	"forgegate/services/gate/internal/fault"
+	"forgegate/services/gate/internal/names"
+	"forgegate/services/gate/internal/ops"
+	"forgegate/services/gate/internal/policy"
+	"forgegate/services/gate/internal/prose"
+	"forgegate/services/gate/internal/store"
+)
+
+// judge amends what was asked, plans the exact change, and lets the policy decide. The caller closes the write, which may be nil.
+func (p *Pipeline) judge(ctx context.Context, w *facts.World, j job) (*ops.Write, audit.Decision, error) {
+	draft, amendment, err := p.amend(ctx, w, j.intent)
+	if err == nil && j.intent.Reveals {
+		err = p.Sources.Taint(ctx, w)
+	}
+	if err != nil {
+		return nil, audit.Decision{}, err
+	}
+	write, err := j.op.Plan(ctx, w, j.request, draft)
+	if err != nil {
+		decision, err := p.judgeUnplanned(ctx, w, write, err)
+		return write, decision, err
+	}
+	input, err := w.Inspect(ctx, write.Facts, write.Content)
+	if err != nil {
+		return write, audit.Decision{}, err
+	}
+	openHolds, err := w.OpenHolds(ctx, j.intent.Branch)
+	if err != nil {
+		return write, audit.Decision{}, err
+	}
+	verdict := p.decide(ctx, w, input)
+	if j.intent.JudgeOnly {
+		verdict.Deny = append(verdict.Deny, w.Rules.ToolViolations(w.Call.Action, false)...)
+	}
+	verdict.Deny, verdict.Warn = append(verdict.Deny, amendment.Deny...), append(verdict.Warn, amendment.Warn...)
+	for _, warning := range append(slices.Clone(write.Warnings), openHolds) {
+		if warning != "" {
+			verdict.Warn = append(verdict.Warn, aboutRequest(w, warning))
+		}
+	}
+	return write, audit.Decision{Input: input, Verdict: verdict}, nil
+}
+
+// aboutRequest is a finding of the gate's own, and not of a rule.
+func aboutRequest(w *facts.World, message string) *pb.Violation {
+	return &pb.Violation{Rule: "request", Message: w.Mask(message)}
+}
+
+// amend lets the policy add labels and append text. It sees only what was asked.
+func (p *Pipeline) amend(ctx context.Context, w *facts.World, intent ops.Intent) (ops.Draft, policy.Amendment, error) {
+	draft, asked := intent.Draft, &pb.Input{Write: true, Labels: intent.Draft.Labels}
+	var message string
+	if draft.Title != nil {
+		asked.Title, asked.Changes = *draft.Title, append(asked.Changes, "title")
+	}
+	if draft.Body != nil {
+		asked.Body, asked.Changes = *draft.Body, append(asked.Changes, "body")
+	}
+	if draft.Message != nil {
+		message = *draft.Message
+		asked.Commits = []*pb.CommitFacts{{Message: message}}
+	}
+	if intent.Branch != "" {
+		asked.Branch = &pb.BranchFacts{Name: intent.Branch}
+	}
+	if err := facts.CheckSize(asked.GetTitle(), asked.GetBody(), message); err != nil || !w.Rules.Amends() {
+		return draft, policy.Amendment{}, err
+	}
+	amendment, err := w.Rules.Amend(ctx, w.InputWith(asked))
+	if err != nil {
+		amendment.Deny = p.policyFailed(ctx, w, err)
+	}
+	draft.Labels = slices.DeleteFunc(slices.Clone(draft.Labels), func(label string) bool { return slices.Contains(amendment.SkipLabels, label) })
+	draft.RuleLabels = amendment.Labels
+	draft.Body, draft.Message = appended(draft.Body, amendment.Append), appended(draft.Message, amendment.Append)
+	return draft, amendment, nil
+}
+
+func appended(text *string, more string) *string {
+	if text == nil || strings.HasSuffix(*text, more) {
+		return text
+	}
+	return new(prose.Paragraphs(strings.TrimRight(*text, "\r\n"), more))
+}
+
+// judgeUnplanned handles a commit that cannot be built. If its branch is closed to the
+// caller anyway, it reports both errors at once, to save the caller a retry.
+func (p *Pipeline) judgeUnplanned(ctx context.Context, w *facts.World, partial *ops.Write, failure error) (audit.Decision, error) {
+	if partial == nil || partial.Facts.GetBranch().GetChange() == "" || !fault.IsCallers(failure) {
+		return audit.Decision{}, failure
+	}
+	input, err := w.Inspect(ctx, partial.Facts, partial.Content)
+	if err != nil {
+		return audit.Decision{}, err
+	}
+	verdict := p.decide(ctx, w, input)
+	if !slices.ContainsFunc(verdict.GetDeny(), func(v *pb.Violation) bool { return v.GetBranch() != "" }) {
+		return audit.Decision{}, failure
+	}
+	verdict.Deny = append(verdict.Deny, aboutRequest(w, failure.Error()))
+	return audit.Decision{Input: input, Verdict: verdict}, nil
+}
+
+// decide asks the policy. If that fails, the answer is no.
+func (p *Pipeline) decide(ctx context.Context, w *facts.World, input *pb.Input) *pb.Verdict {
+	verdict, err := w.Rules.Decide(ctx, input)
+	if err != nil {
+		return &pb.Verdict{Deny: p.policyFailed(ctx, w, err)}
+	}
+	return verdict
+}
+
+func (p *Pipeline) policyFailed(ctx context.Context, w *facts.World, err error) []*pb.Violation {
+	cause := w.Mask(err.Error())
+	if ctx.Err() == nil {
+		p.Audit.Line(ctx, w, slog.LevelError, "the policy failed", slog.String("error", cause))
+	}
+	return []*pb.Violation{{Rule: "policy", Message: "the policy could not decide: " + cause, Fix: "Tell the person who looks after the policy."}}
+}
+
+// decideAtOnce judges a call that cannot wait for a person, so that a hold refuses it.
+func (p *Pipeline) decideAtOnce(ctx context.Context, w *facts.World, about *pb.Input) (audit.Decision, error) {
+	decision := audit.Decision{Input: w.InputWith(about)}
+	decision.Verdict = p.decide(ctx, w, decision.Input)
+	if ResultOf(decision.Verdict) != store.Allowed {
+		return decision, p.denyHolds(ctx, w, decision)
+	}
+	return decision, nil
+}
+
+func (p *Pipeline) denyHolds(ctx context.Context, w *facts.World, decision audit.Decision) error {
+	decision.Verdict = &pb.Verdict{Deny: slices.Concat(decision.Verdict.GetDeny(), decision.Verdict.GetHold()), Warn: decision.Verdict.GetWarn()}
+	return p.Audit.Deny(ctx, w, decision)
+}
+
+// ResultOf returns what a verdict comes to: refused, held or allowed.
+func ResultOf(verdict *pb.Verdict) string {
+	switch {
+	case len(verdict.GetDeny()) > 0:
+		return store.Refused
+	case len(verdict.GetHold()) > 0:
+		return store.Held
+	}
+	return store.Allowed
+}
+
+// warnings returns a verdict's warnings as sentences.
+func warnings(verdict *pb.Verdict) []string {
+	return names.Of(verdict.GetWarn(), func(v *pb.Violation) string {
+		return strings.TrimSpace(strings.TrimSuffix(v.GetMessage(), ".") + ". " + v.GetFix())
+	})
+}

@@ -1,0 +1,99 @@
+package policy
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/topdown/builtins"
+
+	pb "forgegate/proto/forgegate/v1"
+)
+
+// violationKeys are the keys that an element of deny, hold or warn may have.
+var violationKeys = []string{"message", "fix", "key", "paths", "branch", "private_repos", "clearance"}
+
+// violation reads an element of deny, hold or warn.
+func (f finding) violation(input *pb.Input) (*pb.Violation, error) {
+	v := &pb.Violation{Rule: f.rule}
+	if f.readsHistory {
+		// Unless the rule says which, the write may carry any of them.
+		for _, read := range input.GetHistory().GetPrivateReads() {
+			v.PrivateRepos = append(v.PrivateRepos, read.GetRepo())
+		}
+	}
+	wellFormed := false
+	switch element := f.value.(type) {
+	case ast.String:
+		v.Message, wellFormed = string(element), true
+	case ast.Object:
+		wellFormed = !element.Until(func(key, value *ast.Term) bool { return !setField(v, key.Value, value.Value) })
+	}
+	if !wellFormed || v.GetMessage() == "" {
+		return nil, f.malformed(`{"message": "...", "fix": "..."}, in which "key" and "branch" are texts, ` +
+			`"paths" and "private_repos" are lists of texts, and "clearance" is "branch" or "flow"`)
+	}
+	return v, nil
+}
+
+// setField reports whether the key is known, and the value of its type.
+func setField(v *pb.Violation, key, value ast.Value) bool {
+	name, _ := key.(ast.String)
+	text, ok := value.(ast.String)
+	switch name {
+	case "message":
+		v.Message = string(text)
+	case "fix":
+		v.Fix = string(text)
+	case "key":
+		v.Key = string(text)
+	case "branch":
+		v.Branch = string(text)
+	case "clearance":
+		v.Clearance, ok = string(text), text == "branch" || text == "flow"
+	case "paths":
+		v.Paths, ok = textList(value)
+	case "private_repos":
+		v.PrivateRepos, ok = textList(value)
+	default:
+		return false
+	}
+	return ok
+}
+
+func textList(value ast.Value) ([]string, bool) {
+	texts, err := builtins.StringSliceOperand(value, 1)
+	return texts, err == nil
+}
+
+// ordered sorts violations, and drops those that a team's folder gave a second time.
+func ordered(violations []*pb.Violation) []*pb.Violation {
+	compare := func(a, b *pb.Violation) int {
+		if byText := cmp.Or(cmp.Compare(a.GetRule(), b.GetRule()), cmp.Compare(a.GetMessage(), b.GetMessage())); byText != 0 {
+			return byText
+		}
+		return cmp.Or(cmp.Compare(a.GetFix(), b.GetFix()), cmp.Compare(a.GetKey(), b.GetKey()), cmp.Compare(a.GetBranch(), b.GetBranch()),
+			cmp.Compare(a.GetClearance(), b.GetClearance()), slices.Compare(a.GetPaths(), b.GetPaths()), slices.Compare(a.GetPrivateRepos(), b.GetPrivateRepos()))
+	}
+	slices.SortFunc(violations, compare)
+	return slices.CompactFunc(violations, func(a, b *pb.Violation) bool { return compare(a, b) == 0 })
+}
+
+// readsHistory reports whether a definition, or anything that it uses, can see input.history.
+func readsHistory(compiler *ast.Compiler, definition *ast.Rule, seen map[*ast.Rule]bool) (reads bool) {
+	if seen[definition] {
+		return false
+	}
+	seen[definition] = true
+	ast.WalkRefs(definition, func(ref ast.Ref) bool {
+		path := ref.ConstantPrefix()
+		reads = reads || path.HasPrefix(historyRef) || historyRef.HasPrefix(path)
+		return reads
+	})
+	for used := range compiler.Graph.Dependencies(definition) {
+		reads = reads || readsHistory(compiler, used.(*ast.Rule), seen)
+	}
+	return reads
+}
+
+var historyRef = ast.MustParseRef("input.history")

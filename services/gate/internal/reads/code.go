@@ -1,0 +1,51 @@
+package reads
+
+import (
+	"context"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/facts"
+	"forgegate/services/gate/internal/fault"
+	"forgegate/services/gate/internal/gitcache"
+)
+
+// FromGit turns a method of the git cache into a read.
+func FromGit[Request, Answer any](
+	read func(*gitcache.View, context.Context, Request) (Answer, error),
+) func(context.Context, *facts.World, Request) (Answer, error) {
+	return func(ctx context.Context, w *facts.World, req Request) (answer Answer, err error) {
+		view, err := w.View(ctx)
+		if err != nil {
+			return answer, err
+		}
+		answer, err = read(view, ctx, req)
+		if r, ok := any(req).(interface{ GetRef() string }); ok {
+			err = w.BlameHolds(ctx, r.GetRef(), err)
+		}
+		return answer, err
+	}
+}
+
+// GetDiff compares two refs, or a pull request with its base.
+func GetDiff(ctx context.Context, w *facts.World, req *pb.GetDiffRequest) (*pb.GetDiffResponse, error) {
+	ofPull, head := req.GetPullNumber() != 0, req.GetHead()
+	if ofPull == (head != "") || ofPull && req.GetBase() != "" {
+		return nil, fault.Invalid("give either pull_number, or head with an optional base")
+	}
+	view, err := w.View(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if ofPull {
+		pull, err := w.Forge.Pull(ctx, w.Repo, req.GetPullNumber())
+		if err != nil {
+			return nil, err
+		}
+		req = proto.CloneOf(req)
+		req.Base, req.Head = pull.GetBase(), pull.GetHeadCommit()
+	}
+	answer, err := view.GetDiff(ctx, req)
+	return answer, w.BlameHolds(ctx, head, err)
+}

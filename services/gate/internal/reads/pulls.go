@@ -1,0 +1,105 @@
+package reads
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/proto"
+
+	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/facts"
+	"forgegate/services/gate/internal/forge"
+	"forgegate/services/gate/internal/names"
+	"forgegate/services/gate/internal/poll"
+)
+
+// checkPoll is how often a wait for checks asks the forge, which may ration requests.
+const checkPoll = 2 * time.Second
+
+// ListPullRequests leaves out bodies, links and commits.
+func ListPullRequests(ctx context.Context, w *facts.World, req *pb.ListPullRequestsRequest) (*pb.ListPullRequestsResponse, error) {
+	pulls, next, err := paginate(req.GetPageToken(), pageBytes, func(number int) (forge.Page[*pb.PullRequest], error) {
+		page, err := w.Forge.Pulls(ctx, w.Repo, cmp.Or(req.GetState(), "open"), number)
+		for _, pull := range page.Items {
+			pull.Body, pull.Url, pull.HeadCommit, pull.MergeCommit = "", "", "", ""
+			presentPull(pull)
+		}
+		return page, err
+	})
+	return &pb.ListPullRequestsResponse{PullRequests: pulls, NextPageToken: next}, err
+}
+
+// GetPullRequest pages through one list: the pull request, its checks, reviews and threads, then its files.
+func GetPullRequest(ctx context.Context, w *facts.World, req *pb.GetPullRequestRequest) (*pb.GetPullRequestResponse, error) {
+	parts, next, err := paginate(req.GetPageToken(), pageBytes, func(number int) (forge.Page[proto.Message], error) { return pullPage(ctx, w, req, number) })
+	answer := &pb.GetPullRequestResponse{NextPageToken: next}
+	for _, part := range parts {
+		switch part := part.(type) {
+		case *pb.PullRequest:
+			presentPull(part)
+			answer.PullRequest = part
+		case *pb.Check:
+			answer.Checks = append(answer.Checks, part)
+		case *pb.Review:
+			presentComments(part.GetComment())
+			answer.Reviews = append(answer.Reviews, part)
+		case *pb.Thread:
+			presentComments(part.GetComments()...)
+			answer.Threads = append(answer.Threads, part)
+		case *pb.ChangedFile:
+			answer.Files = append(answer.Files, part)
+		}
+	}
+	return answer, err
+}
+
+func pullPage(ctx context.Context, w *facts.World, req *pb.GetPullRequestRequest, number int) (forge.Page[proto.Message], error) {
+	var head, discussion []proto.Message
+	var files forge.Page[*pb.ChangedFile]
+	var headErr error
+	var lookups errgroup.Group
+	lookups.Go(func() (err error) {
+		files, err = w.Forge.PullFiles(ctx, w.Repo, req.GetPullNumber(), number)
+		return err
+	})
+	if number == 1 {
+		lookups.Go(func() error {
+			reviews, threads, err := w.Forge.Discussion(ctx, w.Repo, req.GetPullNumber())
+			discussion = append(messages(reviews), messages(threads)...)
+			return err
+		})
+		head, headErr = pullWithChecks(ctx, w, req)
+	}
+	err := cmp.Or(headErr, lookups.Wait())
+	return forge.Page[proto.Message]{Items: slices.Concat(head, discussion, messages(files.Items)), More: files.More}, err
+}
+
+func pullWithChecks(ctx context.Context, w *facts.World, req *pb.GetPullRequestRequest) ([]proto.Message, error) {
+	pull, err := w.Forge.Pull(ctx, w.Repo, req.GetPullNumber())
+	if err != nil {
+		return nil, err
+	}
+	var checks []*pb.Check
+	_, err = poll.Every(ctx, checkPoll, time.Duration(req.GetWaitSeconds())*time.Second, func() (bool, error) {
+		checks, err = w.Forge.Checks(ctx, w.Repo, pull.GetHeadCommit(), req.GetCheck())
+		// Just after a push no check has reported yet.
+		return len(checks) > 0 && !slices.ContainsFunc(checks, func(c *pb.Check) bool { return c.GetState() == "pending" }), err
+	})
+	if known := names.Of(checks, (*pb.Check).GetName); err == nil && req.GetCheck() != "" && !slices.Contains(known, req.GetCheck()) {
+		return nil, names.Unknown("check", req.GetCheck(), known)
+	}
+	for _, check := range checks {
+		w.MaskAll(check)
+	}
+	return append([]proto.Message{pull}, messages(checks)...), err
+}
+
+func messages[T proto.Message](items []T) (all []proto.Message) {
+	for _, item := range items {
+		all = append(all, item)
+	}
+	return all
+}

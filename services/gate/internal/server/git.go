@@ -1,0 +1,104 @@
+package server
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"io"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/audit"
+	"forgegate/services/gate/internal/facts"
+	"forgegate/services/gate/internal/fault"
+	"forgegate/services/gate/internal/gitcache"
+	"forgegate/services/gate/internal/names"
+	"forgegate/services/gate/internal/ops"
+	"forgegate/services/gate/internal/pipeline"
+)
+
+func (s *Server) advertise(ctx context.Context, w *facts.World, req *pb.AdvertiseRequest, stream grpc.ServerStream) error {
+	return s.fetch(ctx, w.Doing("list_branches"), req.GetRepo(), stream, func(view *gitcache.View, out io.Writer) error {
+		return view.Advertise(ctx, out, req.GetPush(), req.GetProtocol())
+	})
+}
+
+func (s *Server) uploadPack(ctx context.Context, w *facts.World, req *pb.UploadPackRequest, stream grpc.ServerStream) error {
+	return s.fetch(ctx, w.Doing("read_files"), req.GetRepo(), stream, func(view *gitcache.View, out io.Writer) error {
+		return view.UploadPack(ctx, newDataReader(req, stream), out, req.GetProtocol())
+	})
+}
+
+// fetch presents a fetch to the policy as the read that it is.
+func (s *Server) fetch(ctx context.Context, w *facts.World, repo string, stream grpc.ServerStream, serve func(*gitcache.View, io.Writer) error) error {
+	if _, err := names.ParseRepo(repo); err != nil {
+		return s.Audit.Fail(ctx, w, audit.Decision{}, err)
+	}
+	_, err := pipeline.Read(ctx, s.Pipeline, w, repo, nil, func(w *facts.World) (none struct{}, err error) {
+		view, err := w.View(ctx)
+		if err != nil {
+			return none, err
+		}
+		out := bufio.NewWriterSize(dataWriter{stream}, 256<<10)
+		return none, cmp.Or(serve(view, out), out.Flush())
+	})
+	return err
+}
+
+func (s *Server) push(ctx context.Context, w *facts.World, req *pb.PushRequest, stream grpc.ServerStream) error {
+	pack := newDataReader(req, stream)
+	req.Data = nil
+	result, err := s.Pipeline.Result(ctx, w, ops.Request{Message: req, Stream: pack})
+	if err != nil {
+		return err
+	}
+	return stream.SendMsg(result)
+}
+
+// maxSilence ends a push that has stalled, since it holds its branch's lock.
+const maxSilence = 2 * time.Minute
+
+type dataMessage interface {
+	proto.Message
+	GetData() []byte
+}
+
+// dataReader reads the data of a stream's messages.
+type dataReader struct {
+	data    []byte
+	message protoreflect.MessageType
+	stream  grpc.ServerStream
+}
+
+func newDataReader(first dataMessage, stream grpc.ServerStream) *dataReader {
+	return &dataReader{data: first.GetData(), message: first.ProtoReflect().Type(), stream: stream}
+}
+
+func (r *dataReader) Read(p []byte) (int, error) {
+	for len(r.data) == 0 {
+		next, received := r.message.New().Interface().(dataMessage), make(chan error, 1)
+		go func() { received <- r.stream.RecvMsg(next) }() // It ends with the stream.
+		select {
+		case err := <-received:
+			if err != nil {
+				return 0, err
+			}
+			r.data = next.GetData()
+		case <-time.After(maxSilence):
+			return 0, fault.Invalid("git sent nothing for %s, which is the limit", maxSilence)
+		}
+	}
+	n := copy(p, r.data)
+	r.data = r.data[n:]
+	return n, nil
+}
+
+type dataWriter struct{ stream grpc.ServerStream }
+
+func (w dataWriter) Write(p []byte) (int, error) {
+	return len(p), w.stream.SendMsg(&pb.GitData{Data: p})
+}

@@ -1,0 +1,136 @@
+package server
+
+import (
+	"context"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/facts"
+	"forgegate/services/gate/internal/gitcache"
+	"forgegate/services/gate/internal/ops"
+	"forgegate/services/gate/internal/pipeline"
+	"forgegate/services/gate/internal/reads"
+)
+
+// handler serves one RPC. For a streaming one, request is the first message, and there is no answer.
+type handler func(ctx context.Context, w *facts.World, request proto.Message, stream grpc.ServerStream) (proto.Message, error)
+
+// handlers names the handler of each RPC but the writes, which all go to the pipeline.
+func (s *Server) handlers() map[protoreflect.Name]handler {
+	p := s.Pipeline
+	return map[protoreflect.Name]handler{
+		"ListRepos":        read(p, reads.ListRepos),
+		"ListIssues":       read(p, reads.ListIssues),
+		"GetIssue":         read(p, s.getIssue),
+		"GetIssueComments": read(p, reads.GetIssueComments),
+		"ListLabels":       read(p, reads.ListLabels),
+		"ListBranches":     read(p, reads.FromGit((*gitcache.View).ListBranches)),
+		"ListCommits":      read(p, reads.FromGit((*gitcache.View).ListCommits)),
+		"ListFiles":        read(p, reads.FromGit((*gitcache.View).ListFiles)),
+		"ReadFiles":        read(p, reads.FromGit((*gitcache.View).ReadFiles)),
+		"SearchCode":       read(p, reads.FromGit((*gitcache.View).SearchCode)),
+		"GetDiff":          read(p, reads.GetDiff),
+		"ListPullRequests": read(p, reads.ListPullRequests),
+		"GetPullRequest":   read(p, reads.GetPullRequest),
+		"GetRules":         unary(s.getRules),
+		"GetApproval":      read(p, s.Approvals.Outcome),
+		"SaveInstruction":  unary(s.Handoffs.SaveInstruction),
+		"GetInstruction":   read(p, s.Handoffs.GetInstruction),
+		"SubmitResult":     unary(s.Handoffs.SubmitResult),
+		"GetResult":        read(p, s.Handoffs.GetResult),
+
+		"Advertise":  streaming(s.advertise),
+		"UploadPack": streaming(s.uploadPack),
+		"Push":       streaming(s.push),
+
+		"GetCaller":        unary(s.getCaller),
+		"DescribeRules":    unary(s.describeRules),
+		"CheckIssue":       unary(s.checkIssue),
+		"CheckPullRequest": unary(s.checkPullRequest),
+		"TryRequest":       unary(s.tryRequest),
+
+		"ListApprovals":   unary(s.listApprovals),
+		"ShowApproval":    unary(s.Approvals.Show),
+		"Approve":         unary(s.Approvals.Approve),
+		"Reject":          unary(s.Approvals.Reject),
+		"ListHandoffs":    unary(s.listHandoffs),
+		"ShowHandoff":     unary(s.Handoffs.Show),
+		"ReleaseHandoff":  unary(s.Handoffs.Release),
+		"AcceptHandoff":   unary(s.Handoffs.Accept),
+		"ListRecords":     unary(s.Audit.List),
+		"ShowRecord":      unary(s.Audit.Show),
+		"GetActivity":     unary(s.Audit.Activity),
+		"Pause":           unary(s.pause),
+		"ListPauses":      unary(s.listPauses),
+		"CreateLoginLink": unary(s.createLoginLink),
+		"StartSession":    unary(s.startSession),
+		"EndSession":      unary(s.endSession),
+
+		"CreateToken":   unary(s.createToken),
+		"ListTokens":    unary(s.listTokens),
+		"RevokeToken":   unary(s.revokeToken),
+		"ExportRecords": streaming(s.Audit.Export),
+		"VerifyRecords": unary(s.Audit.Verify),
+		"Diagnose":      unary(s.diagnose),
+
+		"Relay":            unary(s.SignIn.Relay),
+		"GetSignIn":        unary(s.SignIn.GetSignIn),
+		"ListConnections":  unary(s.SignIn.ListConnections),
+		"RevokeConnection": unary(s.SignIn.RevokeConnection),
+	}
+}
+
+func unary[Request, Answer proto.Message](handle func(context.Context, *facts.World, Request) (Answer, error)) handler {
+	return func(ctx context.Context, w *facts.World, request proto.Message, _ grpc.ServerStream) (proto.Message, error) {
+		return handle(ctx, w, request.(Request))
+	}
+}
+
+func streaming[Request proto.Message](handle func(context.Context, *facts.World, Request, grpc.ServerStream) error) handler {
+	return func(ctx context.Context, w *facts.World, request proto.Message, stream grpc.ServerStream) (proto.Message, error) {
+		return nil, handle(ctx, w, request.(Request), stream)
+	}
+}
+
+// read is unary for a read that the policy must allow first.
+func read[Request, Answer proto.Message](p *pipeline.Pipeline, handle func(context.Context, *facts.World, Request) (Answer, error)) handler {
+	return unary(func(ctx context.Context, w *facts.World, req Request) (Answer, error) {
+		var repo string
+		if r, ok := any(req).(ops.Message); ok {
+			repo = r.GetRepo()
+		}
+		return pipeline.Read(ctx, p, w, repo, aimOf(req), func(w *facts.World) (Answer, error) { return handle(ctx, w, req) })
+	})
+}
+
+// aimOf shows the policy what a read is aimed at.
+func aimOf(request proto.Message) *pb.Input {
+	switch r := request.(type) {
+	case interface{ GetPaths() []string }:
+		return &pb.Input{Paths: r.GetPaths()}
+	case interface{ GetPath() string }:
+		if r.GetPath() != "" {
+			return &pb.Input{Paths: []string{r.GetPath()}}
+		}
+	case interface{ GetIssueNumber() int32 }:
+		return &pb.Input{Target: &pb.TargetFacts{Number: r.GetIssueNumber()}}
+	case interface{ GetPullNumber() int32 }:
+		return &pb.Input{Target: &pb.TargetFacts{Number: r.GetPullNumber()}}
+	}
+	return nil
+}
+
+func (s *Server) write(ctx context.Context, w *facts.World, req ops.Message) (*pb.WriteResult, error) {
+	return s.Pipeline.Result(ctx, w, ops.Request{Message: req})
+}
+
+func (s *Server) getIssue(ctx context.Context, w *facts.World, req *pb.GetIssueRequest) (*pb.GetIssueResponse, error) {
+	answer, err := reads.GetIssue(ctx, w, req)
+	if err != nil {
+		return nil, err
+	}
+	return answer, s.Sources.NoteIssueRead(ctx, w, answer.GetIssue().GetNumber())
+}

@@ -1,0 +1,133 @@
+// Package server is the gate's gRPC face. It authenticates and validates each call (serve.go),
+// and passes it, with its caller's world, to the handler that handlers.go names for its RPC.
+package server
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/approval"
+	"forgegate/services/gate/internal/audit"
+	"forgegate/services/gate/internal/authn"
+	"forgegate/services/gate/internal/facts"
+	"forgegate/services/gate/internal/handoff"
+	"forgegate/services/gate/internal/pipeline"
+	"forgegate/services/gate/internal/signin"
+	"forgegate/services/gate/internal/store"
+)
+
+// Server serves all of the API's services.
+type Server struct {
+	Sources   *facts.Sources
+	Store     *store.Store
+	Tokens    *authn.Tokens
+	Audit     *audit.Log
+	Pipeline  *pipeline.Pipeline
+	Approvals *approval.Desk
+	Handoffs  *handoff.Desk
+	SignIn    *signin.Server
+	Metrics   Metrics
+
+	inFlight atomic.Int32
+}
+
+// access says who may call a service, and what the audit log keeps of that.
+type access struct {
+	// kinds are the kinds of caller that may call it. With none, it needs no token.
+	kinds []string
+	// judged is set for what agents do, of which every failure is recorded.
+	judged bool
+}
+
+var (
+	anyone = []string{authn.Agent, authn.Person, authn.Admin}
+	people = []string{authn.Person, authn.Admin}
+
+	accessTo = map[protoreflect.Name]access{
+		"GateService":       {kinds: anyone, judged: true},
+		"GitService":        {kinds: anyone, judged: true},
+		"RulesService":      {kinds: anyone},
+		"PeopleService":     {kinds: people},
+		"ConnectionService": {kinds: people},
+		"AdminService":      {kinds: []string{authn.Admin}},
+		"SignInService":     {},
+	}
+)
+
+// method is one RPC.
+type method struct {
+	access
+	action  string
+	request protoreflect.MessageType
+	handle  handler
+}
+
+// Services describes the services for a gRPC server. It fails if the protos have an RPC that nothing serves.
+func (s *Server) Services() (services []*grpc.ServiceDesc, err error) {
+	handlers := s.handlers()
+	for _, service := range pb.Services() {
+		desc := &grpc.ServiceDesc{ServiceName: string(service.FullName()), Metadata: service.ParentFile().Path()}
+		for _, rpc := range pb.Methods(service) {
+			allowed, known := accessTo[service.Name()]
+			m := method{access: allowed, action: pb.Action(rpc), request: pb.TypeOf(rpc.Input()), handle: handlers[rpc.Name()]}
+			if pb.Writes(rpc) {
+				m.handle = unary(s.write)
+			}
+			if !known || m.handle == nil {
+				return nil, fmt.Errorf("%s has no handler", rpc.FullName())
+			}
+			if rpc.IsStreamingClient() || rpc.IsStreamingServer() {
+				desc.Streams = append(desc.Streams, s.streamDesc(rpc, m))
+			} else {
+				desc.Methods = append(desc.Methods, s.methodDesc(rpc, m))
+			}
+		}
+		services = append(services, desc)
+	}
+	return services, nil
+}
+
+func (s *Server) methodDesc(rpc protoreflect.MethodDescriptor, m method) grpc.MethodDesc {
+	return grpc.MethodDesc{
+		MethodName: string(rpc.Name()),
+		Handler: func(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // grpc-go sets the order
+			return s.serve(ctx, m, decode, nil)
+		},
+	}
+}
+
+func (s *Server) streamDesc(rpc protoreflect.MethodDescriptor, m method) grpc.StreamDesc {
+	return grpc.StreamDesc{
+		StreamName: string(rpc.Name()), ClientStreams: rpc.IsStreamingClient(), ServerStreams: rpc.IsStreamingServer(),
+		Handler: func(_ any, stream grpc.ServerStream) error {
+			_, err := s.serve(stream.Context(), m, stream.RecvMsg, stream)
+			return err
+		},
+	}
+}
+
+// Metrics counts and times calls.
+type Metrics struct {
+	calls    *prometheus.CounterVec
+	duration *prometheus.HistogramVec
+}
+
+// NewMetrics registers the server's metrics.
+func NewMetrics(registry prometheus.Registerer) Metrics {
+	m := Metrics{
+		calls: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "forgegate_calls_total", Help: "Calls to the gate, by action and gRPC code.",
+		}, []string{"action", "code"}),
+		duration: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "forgegate_call_seconds", Help: "How long calls to the gate took.", Buckets: prometheus.ExponentialBuckets(0.001, 4, 9),
+		}, []string{"action"}),
+	}
+	registry.MustRegister(m.calls, m.duration)
+	return m
+}

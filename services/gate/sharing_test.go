@@ -1,0 +1,54 @@
+package gate_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	pb "forgegate/proto/forgegate/v1"
+)
+
+// twoForges returns gates that share a data folder, and give their different forges one name.
+func twoForges(t *testing.T) (first, second *world) {
+	first = newWorld(t, nil)
+	return first, newWorld(t, nil, func(w *world) { w.config.DataDir = first.config.DataDir })
+}
+
+func TestAPrivateReadTaintsWritesToItsNamesakeOnAnotherForge(t *testing.T) {
+	t.Parallel()
+	private, public := twoForges(t)
+	private.app.SetPrivate(true)
+	private.read(app)
+
+	id := public.held(public.AddComment(public.claude, comment(app, "From inside")))
+	assert.Equal(t, []string{private.forge.URL + "/" + app}, public.show(id).GetPrivateRepos())
+	private.done(private.AddComment(private.claude, comment(app, "At home")))
+
+	_, err := public.Approve(public.admin, &pb.ApproveRequest{Id: id, Sha256: public.show(id).GetSha256(), ClearHours: 1})
+	require.NoError(t, err)
+	public.done(public.AddComment(public.claude, comment(app, "Cleared")))
+}
+
+func TestOwnershipDoesNotCrossToANamesakeOnAnotherForge(t *testing.T) {
+	t.Parallel()
+	first, second := twoForges(t)
+	issue, retitle := &pb.CreateIssueRequest{Repo: app, Title: "Mine"}, &pb.UpdateIssueRequest{Repo: app, IssueNumber: 2, Title: new("Changed")}
+	first.done(first.CreateIssue(first.claude, issue))
+	second.done(second.CreateIssue(second.agent("codex"), issue))
+	first.done(first.CommitFiles(first.claude, addFile("work", "a")))
+	second.done(second.CommitFiles(second.agent("codex"), addFile("work", "b")))
+
+	assert.Contains(t, failure(first.UpdateIssue(first.agent("codex"), retitle)), "[own_text]")
+	first.done(first.UpdateIssue(first.claude, retitle))
+	first.done(first.CommitFiles(first.claude, addFile("work", "c")))
+}
+
+func TestRenamingAForgeLosesNothing(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	w.done(w.CommitFiles(w.claude, addFile("work", "a")))
+	w.config.Forges[0].Name = "renamed"
+	w.reopen()
+	w.done(w.CommitFiles(w.claude, addFile("work", "b")))
+}
