@@ -1,7 +1,9 @@
 VERSION ?= $(shell git describe --tags --always --dirty)
 TEST_BINARY := $(CURDIR)/.tools/bin/forgegate
+# The centre's tests and the store's run a second time, under the race detector.
+RACE := ./services/gate ./services/gate/internal/store
 
-.PHONY: test lint generate dist bench
+.PHONY: test test-long lint generate dist bench
 
 # The binary is built with the compiler flags of the tests, so that they share every compiled package.
 # go vet is left to lint.
@@ -9,6 +11,14 @@ test:
 	@scripts/setup gitea postgres node grpcurl docker-compose curl ssh-keygen chromium
 	go build -ldflags='-s -w' -o '$(TEST_BINARY)' ./cmd/forgegate
 	FORGEGATE_TEST_BINARY='$(TEST_BINARY)' go test -vet=off -count=1 ./...
+	go test -vet=off -count=1 -race $(RACE)
+
+# The long run of the fault harness, as in docs/reliability.md.
+SEED ?= 41
+test-long:
+	@scripts/setup gitea postgres
+	go test ./tests/faults -run Nothing -v -timeout 40m -seed $(SEED) -clients 80 -pause 2s \
+		-writes 5000 -kills 100 -kill-every 8s -calm 8s -settle 1m -limit 22m
 
 lint:
 	@scripts/setup buf golangci-lint opa regal

@@ -96,7 +96,8 @@ func (f *Forge) serveAPI(w http.ResponseWriter, r *http.Request) {
 
 func (c *call) run() answer {
 	_, secret, _ := strings.Cut(c.request.Header.Get("Authorization"), " ")
-	if c.token = c.authenticate(secret); c.token == nil {
+	c.token = c.authenticate(secret)
+	if c.token == nil {
 		return failure(http.StatusUnauthorized, "Bad credentials")
 	}
 	if c.token.kind == personal {
@@ -119,7 +120,8 @@ func (c *call) run() answer {
 
 func (c *call) inRepo(handle func(*call) answer) answer {
 	name := c.value("repo")
-	if c.repo = c.find(name); c.repo == nil || !c.token.reads(c.repo) {
+	c.repo = c.find(name)
+	if c.repo == nil || !c.token.reads(c.repo) {
 		return notFound()
 	}
 	if !strings.EqualFold(name, c.repo.FullName()) {

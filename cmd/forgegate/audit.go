@@ -19,7 +19,7 @@ import (
 )
 
 func (a *app) auditCommand() *cobra.Command {
-	return group("audit", "Read and verify the record of all decisions",
+	return group("audit", "Read and verify the log of all decisions",
 		a.auditListCommand(),
 		a.withJSON(command("show ID", "Show a record, by its number or operation id, with its outcome", a.onStore(a.showRecord))),
 		a.auditExportCommand(), a.auditVerifyCommand(),
@@ -160,7 +160,7 @@ func (c client) records(ctx context.Context, after int64) iter.Seq2[*pb.Record, 
 
 func (a *app) auditVerifyCommand() *cobra.Command {
 	var head string
-	cmd := command("verify", "Check the record's hash chain, and print its head", a.onStore(func(ctx context.Context, c client, _ []string) error {
+	cmd := command("verify", "Check the audit log's hash chain, and print its head", a.onStore(func(ctx context.Context, c client, _ []string) error {
 		answer, err := c.VerifyRecords(ctx, &pb.VerifyRecordsRequest{Head: head})
 		if err != nil {
 			return err

@@ -37,7 +37,8 @@ func (a *app) checkPullCommand() *cobra.Command {
 	var request pb.CheckPullRequestRequest
 	cmd := command("pr NUMBER", "Judge a pull request that was opened on the forge itself", func(ctx context.Context, args []string) error {
 		number, err := strconv.ParseUint(strings.TrimPrefix(args[0], "#"), 10, 31)
-		if request.PullNumber = int32(number); err != nil || number == 0 {
+		request.PullNumber = int32(number)
+		if err != nil || number == 0 {
 			return fmt.Errorf("%q is not the number of a pull request", args[0])
 		}
 		request.Agent = a.judgedAs(request.GetAgent())

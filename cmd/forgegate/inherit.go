@@ -105,7 +105,8 @@ func (a *app) likeMakerOf(ctx context.Context, id string) (gate.Config, error) {
 		return cfg, stillWaits("approving writes to the forge, and this command lacks the gate's (%s): run it with the gate's forge variables, .env or --config",
 			strings.Join(maker.Forges, ", "))
 	}
-	if cfg.Policy = a.inherit(maker.Policy); asFlags(cfg.Policy) != asFlags(maker.Policy) {
+	cfg.Policy = a.inherit(maker.Policy)
+	if asFlags(cfg.Policy) != asFlags(maker.Policy) {
 		return cfg, stillWaits("its gate judges with %s, and this command with %s: pass the same", asFlags(maker.Policy), asFlags(cfg.Policy))
 	}
 	cfg.SigningKey, cfg.Committer = maker.SigningKey, maker.Committer

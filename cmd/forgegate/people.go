@@ -30,7 +30,8 @@ func (a *app) loginCommand() *cobra.Command {
 
 func (a *app) withConsole() (gate.Config, error) {
 	cfg, err := a.settings.StoreOnly()
-	if cfg.PublicURL = cmp.Or(cfg.PublicURL, trail.Console(cfg.DataDir)); err == nil && cfg.PublicURL == "" {
+	cfg.PublicURL = cmp.Or(cfg.PublicURL, trail.Console(cfg.DataDir))
+	if err == nil && cfg.PublicURL == "" {
 		err = errors.New("no console is running on " + cfg.DataDir + ": start `forgegate serve`, or pass its --data or --public-url")
 	}
 	return cfg, err

@@ -27,7 +27,8 @@ func (a *app) policyCommand() *cobra.Command {
 
 func (a *app) policyIn(dir string) (gate.PolicySource, error) {
 	source := a.settings.Policy
-	if source.Dir = cmp.Or(dir, source.Dir); source.Dir+source.Preset == "" {
+	source.Dir = cmp.Or(dir, source.Dir)
+	if source.Dir+source.Preset == "" {
 		return source, errors.New("there is no policy folder: pass --policy DIR, or write one with `forgegate init`")
 	}
 	return source, nil

@@ -109,7 +109,7 @@ func (a *app) gatewayCommand() *cobra.Command {
 	})
 	cmd.ValidArgs = host.Gateways
 	cmd.Flags().StringVar(&listen, "listen", defaultListen, "the `ADDR` of the gateway, /healthz, /readyz and /metrics")
-	cmd.Flags().StringVar(&name, "name", "", "the gateway's `NAME` in the record")
+	cmd.Flags().StringVar(&name, "name", "", "the gateway's `NAME` in the audit log")
 	cmd.Flags().StringVar(&team, "team", "", "serve only the callers of this `TEAM`")
 	return cmd
 }

@@ -59,7 +59,7 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&request.Agent, "agent", "", "the `AGENT` that rules and labels see (default: the token's name)")
 	flags.StringVar(&request.Team, "team", "", "the caller's `TEAM`")
-	flags.BoolVar(&human, "human", false, "for a person, who can approve and read the record")
+	flags.BoolVar(&human, "human", false, "for a person, who can approve and read the audit log")
 	flags.BoolVar(&admin, "admin", false, "for an administrator, who can also manage tokens")
 	flags.StringVar(&expires, "expires", "", "its `LIFE`, such as 90d (default: until it is revoked)")
 	config.CommandLineOnly(flags, "agent", "team")

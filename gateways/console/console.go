@@ -1,5 +1,5 @@
 // Package console is the gateway for people: server-rendered pages on which they
-// decide held writes, pass handoffs on, and read the record and the rules. It keeps
+// decide held writes, pass handoffs on, and read the audit log and the rules. It keeps
 // no state; the cookie holds a session that the gate issued.
 //
 // A page is a method that takes a visit, a line in Handler, a file in templates/,

@@ -168,7 +168,8 @@ func (f *diffFile) header(line string) bool {
 	}
 	switch {
 	case is("new file mode "):
-		if f.Status = "new"; value != "100644" {
+		f.Status = "new"
+		if value != "100644" {
 			noteMode("It is", value)
 		}
 	case is("deleted file mode "):

@@ -1,6 +1,7 @@
 package gate_test
 
 import (
+	"net/http"
 	"testing"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc/codes"
 
+	"forgegate/practice"
 	pb "forgegate/proto/forgegate/v1"
 )
 
@@ -67,4 +69,17 @@ func TestWhatACallerHasJustMadeIsNeverTakenForAnothers(t *testing.T) {
 			w.done(c.change(w, made))
 		})
 	}
+}
+
+func TestAWriteIsNotTakenForLostWhileTheForgeHidesItsRepository(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	w.losingOutcomes(func() { w.done(w.AddComment(w.claude, comment(app, "Hello"))) })
+	w.forge.Inject(practice.Fault{Status: http.StatusNotFound})
+	w.pass(pastLease)
+	assert.Empty(t, w.records("failed"))
+
+	w.forge.Heal()
+	w.pass(pastLease)
+	assert.Len(t, w.records("done"), 1)
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"forgegate/practice"
 	pb "forgegate/proto/forgegate/v1"
 )
 
@@ -51,4 +52,19 @@ func TestRenamingAForgeLosesNothing(t *testing.T) {
 	w.config.Forges[0].Name = "renamed"
 	w.reopen()
 	w.done(w.CommitFiles(w.claude, addFile("work", "b")))
+}
+
+func TestAnApprovedWriteGoesToTheRepositoryThatWasShown(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil, func(w *world) { w.config.Forges[0].Owner = "acme" })
+	id := w.held(w.AddComment(w.claude, comment("app", "/lgtm")))
+	namesake, err := w.forge.AddRepo(practice.Repo{Owner: "other", Name: "app"})
+	require.NoError(t, err)
+	namesake.AddIssue(practice.Issue{Title: "Another", Author: "bot"})
+	w.config.Forges[0].Owner, w.config.Policy.Repos = "other", []string{"*/*"}
+	w.reopen()
+
+	assert.Equal(t, "done", w.approve(id).GetState())
+	assert.Len(t, w.app.Issues()[0].Comments, 1)
+	assert.Empty(t, namesake.Issues()[0].Comments)
 }

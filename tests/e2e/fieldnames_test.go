@@ -57,7 +57,8 @@ var nameCases = []fieldCase{
 		}
 	}},
 	{"repo left out", func(_ *testing.T, f field) {
-		if f.repo = ""; f.via == "rest" {
+		f.repo = ""
+		if f.via == "rest" {
 			f.via = "mcp" // A route cannot leave it out.
 		}
 		f.fails("list_issues", nil, "repo is required", "acme/example-app")

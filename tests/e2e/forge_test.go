@@ -21,7 +21,8 @@ type repo struct {
 }
 
 func (w *world) repo(seed rig.Repo) repo {
-	if seed.Owner = w.org; seed.Name == "" {
+	seed.Owner = w.org
+	if seed.Name == "" {
 		seed.Name = rig.Unique("app")
 	}
 	return repo{w.t, w, w.gitea.Repo(w.t, seed)}

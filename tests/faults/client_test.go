@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/cookiejar"
+	"strings"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -80,7 +81,11 @@ func (c *client) newKey() string {
 	return fmt.Sprintf("key-%d-%d", c.number, c.steps)
 }
 
-// persist repeats after any error, even one that advises against it: no repeat may double a write.
+// refusal is how every route words one.
+const refusal = "refused, and nothing was done"
+
+// persist repeats after any other error than a refusal, even one that advises against it: no repeat
+// may double a write. The policy allows all that a client does, so a refusal fails the run.
 // One time in twenty it hangs up on the first try.
 func (c *client) persist(what string, try func(context.Context) error) (err error) {
 	wait := time.Minute
@@ -93,6 +98,9 @@ func (c *client) persist(what string, try func(context.Context) error) (err erro
 		cancel()
 		if err == nil {
 			return nil
+		}
+		if strings.Contains(strings.ToLower(err.Error()), refusal) {
+			break
 		}
 		c.book.failed(err)
 		wait = time.Minute

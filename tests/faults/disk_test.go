@@ -23,7 +23,8 @@ type disk struct {
 func newDisk(t *testing.T) *disk {
 	d := &disk{dir: t.TempDir()}
 	size := fmt.Sprintf("size=%dk", 64<<10+16**writes)
-	if d.mounted = !*noMount && unix.Mount("tmpfs", d.dir, "tmpfs", 0, size) == nil; d.mounted {
+	d.mounted = !*noMount && unix.Mount("tmpfs", d.dir, "tmpfs", 0, size) == nil
+	if d.mounted {
 		t.Cleanup(func() { assert.NoError(t, unix.Unmount(d.dir, unix.MNT_DETACH)) })
 	}
 	t.Logf("the data folder is a tmpfs: %v", d.mounted)

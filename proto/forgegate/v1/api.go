@@ -21,7 +21,7 @@ const (
 	HeaderAuthorization = "authorization"
 	// HeaderVia is the kind of gateway: mcp, rest, git, console or cli.
 	HeaderVia = "forgegate-via"
-	// HeaderGateway is the gateway's name, for the record.
+	// HeaderGateway is the gateway's name, for the audit log.
 	HeaderGateway = "forgegate-gateway"
 	// HeaderTeam makes the gate refuse callers of any other team.
 	HeaderTeam = "forgegate-team"

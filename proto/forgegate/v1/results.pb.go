@@ -160,15 +160,8 @@ type Violation struct {
 	Message string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
 	Fix     string                 `protobuf:"bytes,3,opt,name=fix,proto3" json:"fix,omitempty"`
 	// Tells it from the rule's other findings, however it is worded.
-	Key string `protobuf:"bytes,4,opt,name=key,proto3" json:"key,omitempty"`
-	// The files that it is about.
-	Paths []string `protobuf:"bytes,5,rep,name=paths,proto3" json:"paths,omitempty"`
-	// The branch that it is about.
-	Branch string `protobuf:"bytes,6,opt,name=branch,proto3" json:"branch,omitempty"`
-	// The private repositories whose content the write may carry. Only their readers see the hold.
-	PrivateRepos []string `protobuf:"bytes,7,rep,name=private_repos,json=privateRepos,proto3" json:"private_repos,omitempty"`
-	// The kind of clearance that would lift the hold: "branch", or "flow" from its private_repos.
-	Clearance     string `protobuf:"bytes,8,opt,name=clearance,proto3" json:"clearance,omitempty"`
+	Key           string    `protobuf:"bytes,4,opt,name=key,proto3" json:"key,omitempty"`
+	Subjects      *Subjects `protobuf:"bytes,5,opt,name=subjects,proto3" json:"subjects,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -231,28 +224,78 @@ func (x *Violation) GetKey() string {
 	return ""
 }
 
-func (x *Violation) GetPaths() []string {
+func (x *Violation) GetSubjects() *Subjects {
+	if x != nil {
+		return x.Subjects
+	}
+	return nil
+}
+
+// Subjects are what a violation is about.
+type Subjects struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Paths  []string               `protobuf:"bytes,1,rep,name=paths,proto3" json:"paths,omitempty"`
+	Branch string                 `protobuf:"bytes,2,opt,name=branch,proto3" json:"branch,omitempty"`
+	// The private repositories whose content the write may carry. Only their readers see the hold.
+	PrivateRepos []string `protobuf:"bytes,3,rep,name=private_repos,json=privateRepos,proto3" json:"private_repos,omitempty"`
+	// The kind of clearance that would lift the hold: "branch", or "flow" from its private_repos.
+	Clearance     string `protobuf:"bytes,4,opt,name=clearance,proto3" json:"clearance,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Subjects) Reset() {
+	*x = Subjects{}
+	mi := &file_forgegate_v1_results_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Subjects) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Subjects) ProtoMessage() {}
+
+func (x *Subjects) ProtoReflect() protoreflect.Message {
+	mi := &file_forgegate_v1_results_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Subjects.ProtoReflect.Descriptor instead.
+func (*Subjects) Descriptor() ([]byte, []int) {
+	return file_forgegate_v1_results_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Subjects) GetPaths() []string {
 	if x != nil {
 		return x.Paths
 	}
 	return nil
 }
 
-func (x *Violation) GetBranch() string {
+func (x *Subjects) GetBranch() string {
 	if x != nil {
 		return x.Branch
 	}
 	return ""
 }
 
-func (x *Violation) GetPrivateRepos() []string {
+func (x *Subjects) GetPrivateRepos() []string {
 	if x != nil {
 		return x.PrivateRepos
 	}
 	return nil
 }
 
-func (x *Violation) GetClearance() string {
+func (x *Subjects) GetClearance() string {
 	if x != nil {
 		return x.Clearance
 	}
@@ -269,7 +312,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_forgegate_v1_results_proto_msgTypes[2]
+	mi := &file_forgegate_v1_results_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -281,7 +324,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_results_proto_msgTypes[2]
+	mi := &file_forgegate_v1_results_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -294,7 +337,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_results_proto_rawDescGZIP(), []int{2}
+	return file_forgegate_v1_results_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Refusal) GetViolations() []*Violation {
@@ -315,7 +358,7 @@ type GetApprovalRequest struct {
 
 func (x *GetApprovalRequest) Reset() {
 	*x = GetApprovalRequest{}
-	mi := &file_forgegate_v1_results_proto_msgTypes[3]
+	mi := &file_forgegate_v1_results_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -327,7 +370,7 @@ func (x *GetApprovalRequest) String() string {
 func (*GetApprovalRequest) ProtoMessage() {}
 
 func (x *GetApprovalRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_results_proto_msgTypes[3]
+	mi := &file_forgegate_v1_results_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -340,7 +383,7 @@ func (x *GetApprovalRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetApprovalRequest.ProtoReflect.Descriptor instead.
 func (*GetApprovalRequest) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_results_proto_rawDescGZIP(), []int{3}
+	return file_forgegate_v1_results_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *GetApprovalRequest) GetApprovalId() string {
@@ -373,7 +416,7 @@ type GetApprovalResponse struct {
 
 func (x *GetApprovalResponse) Reset() {
 	*x = GetApprovalResponse{}
-	mi := &file_forgegate_v1_results_proto_msgTypes[4]
+	mi := &file_forgegate_v1_results_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -385,7 +428,7 @@ func (x *GetApprovalResponse) String() string {
 func (*GetApprovalResponse) ProtoMessage() {}
 
 func (x *GetApprovalResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_results_proto_msgTypes[4]
+	mi := &file_forgegate_v1_results_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -398,7 +441,7 @@ func (x *GetApprovalResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetApprovalResponse.ProtoReflect.Descriptor instead.
 func (*GetApprovalResponse) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_results_proto_rawDescGZIP(), []int{4}
+	return file_forgegate_v1_results_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GetApprovalResponse) GetState() string {
@@ -455,16 +498,18 @@ const file_forgegate_v1_results_proto_rawDesc = "" +
 	"approvalId\x12!\n" +
 	"\fapproval_url\x18\n" +
 	" \x01(\tR\vapprovalUrl\x12-\n" +
-	"\x05holds\x18\v \x03(\v2\x17.forgegate.v1.ViolationR\x05holds\"\xce\x01\n" +
+	"\x05holds\x18\v \x03(\v2\x17.forgegate.v1.ViolationR\x05holds\"\x91\x01\n" +
 	"\tViolation\x12\x12\n" +
 	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x10\n" +
 	"\x03fix\x18\x03 \x01(\tR\x03fix\x12\x10\n" +
-	"\x03key\x18\x04 \x01(\tR\x03key\x12\x14\n" +
-	"\x05paths\x18\x05 \x03(\tR\x05paths\x12\x16\n" +
-	"\x06branch\x18\x06 \x01(\tR\x06branch\x12#\n" +
-	"\rprivate_repos\x18\a \x03(\tR\fprivateRepos\x12\x1c\n" +
-	"\tclearance\x18\b \x01(\tR\tclearance\"B\n" +
+	"\x03key\x18\x04 \x01(\tR\x03key\x122\n" +
+	"\bsubjects\x18\x05 \x01(\v2\x16.forgegate.v1.SubjectsR\bsubjects\"{\n" +
+	"\bSubjects\x12\x14\n" +
+	"\x05paths\x18\x01 \x03(\tR\x05paths\x12\x16\n" +
+	"\x06branch\x18\x02 \x01(\tR\x06branch\x12#\n" +
+	"\rprivate_repos\x18\x03 \x03(\tR\fprivateRepos\x12\x1c\n" +
+	"\tclearance\x18\x04 \x01(\tR\tclearance\"B\n" +
 	"\aRefusal\x127\n" +
 	"\n" +
 	"violations\x18\x01 \x03(\v2\x17.forgegate.v1.ViolationR\n" +
@@ -493,25 +538,27 @@ func file_forgegate_v1_results_proto_rawDescGZIP() []byte {
 	return file_forgegate_v1_results_proto_rawDescData
 }
 
-var file_forgegate_v1_results_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_forgegate_v1_results_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_forgegate_v1_results_proto_goTypes = []any{
 	(*WriteResult)(nil),           // 0: forgegate.v1.WriteResult
 	(*Violation)(nil),             // 1: forgegate.v1.Violation
-	(*Refusal)(nil),               // 2: forgegate.v1.Refusal
-	(*GetApprovalRequest)(nil),    // 3: forgegate.v1.GetApprovalRequest
-	(*GetApprovalResponse)(nil),   // 4: forgegate.v1.GetApprovalResponse
-	(*timestamppb.Timestamp)(nil), // 5: google.protobuf.Timestamp
+	(*Subjects)(nil),              // 2: forgegate.v1.Subjects
+	(*Refusal)(nil),               // 3: forgegate.v1.Refusal
+	(*GetApprovalRequest)(nil),    // 4: forgegate.v1.GetApprovalRequest
+	(*GetApprovalResponse)(nil),   // 5: forgegate.v1.GetApprovalResponse
+	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
 }
 var file_forgegate_v1_results_proto_depIdxs = []int32{
 	1, // 0: forgegate.v1.WriteResult.holds:type_name -> forgegate.v1.Violation
-	1, // 1: forgegate.v1.Refusal.violations:type_name -> forgegate.v1.Violation
-	0, // 2: forgegate.v1.GetApprovalResponse.result:type_name -> forgegate.v1.WriteResult
-	5, // 3: forgegate.v1.GetApprovalResponse.expires_at:type_name -> google.protobuf.Timestamp
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	2, // 1: forgegate.v1.Violation.subjects:type_name -> forgegate.v1.Subjects
+	1, // 2: forgegate.v1.Refusal.violations:type_name -> forgegate.v1.Violation
+	0, // 3: forgegate.v1.GetApprovalResponse.result:type_name -> forgegate.v1.WriteResult
+	6, // 4: forgegate.v1.GetApprovalResponse.expires_at:type_name -> google.protobuf.Timestamp
+	5, // [5:5] is the sub-list for method output_type
+	5, // [5:5] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_forgegate_v1_results_proto_init() }
@@ -525,7 +572,7 @@ func file_forgegate_v1_results_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_forgegate_v1_results_proto_rawDesc), len(file_forgegate_v1_results_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

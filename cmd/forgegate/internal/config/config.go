@@ -135,12 +135,14 @@ func (s *Settings) Whole() (gate.Config, error) {
 		return cfg, err
 	}
 	cfg.Policy, cfg.Webhook, cfg.SigningKey, cfg.Committer = s.Policy, gate.Secret(s.Webhook), s.SigningKey, s.Committer
-	if cfg.Settle = s.SettleTime; cfg.Settle < 0 {
+	cfg.Settle = s.SettleTime
+	if cfg.Settle < 0 {
 		return cfg, errors.New("settle-time cannot be negative: write it as 90s or 2m")
 	}
 	if s.CacheSize != "" {
 		size, err := humanize.ParseBytes(s.CacheSize)
-		if cfg.CacheBytes = int64(size); err != nil || cfg.CacheBytes <= 0 {
+		cfg.CacheBytes = int64(size)
+		if err != nil || cfg.CacheBytes <= 0 {
 			return cfg, fmt.Errorf("cache-size cannot be %q: write it as 500MB or 10GB", s.CacheSize)
 		}
 	}

@@ -64,7 +64,8 @@ func (f file) forges(list *yaml.Node) (forges []listedForge, err error) {
 		if err := f.mapping(entry, fields); err != nil {
 			return nil, err
 		}
-		if l.Kind = strings.ToLower(l.Kind); l.Kind != "forgejo" && l.Kind != "gitea" && l.Kind != "github" {
+		l.Kind = strings.ToLower(l.Kind)
+		if l.Kind != "forgejo" && l.Kind != "gitea" && l.Kind != "github" {
 			return nil, f.errorf(entry, "a forge's kind must be forgejo, gitea or github")
 		}
 		if source := cmp.Or(l.tokenEnv, l.tokenFile, l.appKeyFile); source != l.tokenEnv+l.tokenFile+l.appKeyFile {
@@ -91,7 +92,8 @@ func (f *Forges) add(l listedForge) error {
 		if err != nil {
 			return err
 		}
-		if secret, f.Files = text, append(f.Files, name); strings.TrimSpace(secret) == "" {
+		secret, f.Files = text, append(f.Files, name)
+		if strings.TrimSpace(secret) == "" {
 			return fmt.Errorf("%s is empty: put the credential of forge %s in it", name, l.Name)
 		}
 	} else if f.Variables = append(f.Variables, l.tokenEnv); strings.TrimSpace(secret) == "" {

@@ -54,7 +54,8 @@ func (s *signInSettings) config(forges Forges) (gate.SignIn, error) {
 		return cfg, errors.New("sign-in sends secrets to the forge, so its address may not come from .env: set it in the environment, or under `forges` in forgegate.yaml")
 	}
 	for _, listed := range s.clients {
-		if listed.Secret = gate.Secret(getenv(listed.secretEnv)); listed.secretEnv != "" && listed.Secret == "" {
+		listed.Secret = gate.Secret(getenv(listed.secretEnv))
+		if listed.secretEnv != "" && listed.Secret == "" {
 			return cfg, fmt.Errorf("the environment variable that secret-env names is not set: set it to the secret of the client %s", listed.ID)
 		}
 		cfg.Clients = append(cfg.Clients, listed.SignInClient)

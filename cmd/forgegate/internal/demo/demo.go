@@ -137,7 +137,7 @@ The console, where that last write waits for you (the link works once):
 
   %s
 
-The record, and a new link:
+The audit log, and a new link:
 
   forgegate audit list --data '%[5]s'
   forgegate login --data '%[5]s'

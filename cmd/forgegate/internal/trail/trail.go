@@ -22,7 +22,7 @@ import (
 const Serve = "serve"
 
 // Stdio names the note of `forgegate mcp` for one agent in one working directory. It
-// is also that gateway's name in the record, which leads from a hold back to the note.
+// is also that gateway's name in the audit log, which leads from a hold back to the note.
 func Stdio(agent, dir string) string {
 	sum := sha256.Sum256([]byte(strings.ToLower(agent) + "\n" + dir))
 	return fmt.Sprintf("stdio-%x", sum[:5])

@@ -44,7 +44,7 @@ func firstUnseen(holds, shown []*pb.Violation) *pb.Violation {
 	type identity struct{ rule, key, path string }
 	seen, anonymous := map[identity]bool{}, map[string]int{}
 	identities := func(v *pb.Violation) (all []identity) {
-		for _, path := range v.GetPaths() {
+		for _, path := range v.GetSubjects().GetPaths() {
 			all = append(all, identity{v.GetRule(), v.GetKey(), path})
 		}
 		if all == nil && v.GetKey() != "" {

@@ -48,13 +48,13 @@ func Prepare(ctx context.Context, w *facts.World, write *ops.Write, holds []*pb.
 }
 
 func clearedBy(kind string, holds []*pb.Violation) []*pb.Violation {
-	return slices.DeleteFunc(slices.Clone(holds), func(v *pb.Violation) bool { return v.GetClearance() != kind })
+	return slices.DeleteFunc(slices.Clone(holds), func(v *pb.Violation) bool { return v.GetSubjects().GetClearance() != kind })
 }
 
 // privateRepos returns the other repositories whose content the holds say that the write may carry.
 func privateRepos(w *facts.World, holds []*pb.Violation) (repos []string) {
 	for _, hold := range holds {
-		repos = append(repos, hold.GetPrivateRepos()...)
+		repos = append(repos, hold.GetSubjects().GetPrivateRepos()...)
 	}
 	slices.Sort(repos)
 	return slices.DeleteFunc(slices.Compact(repos), func(repo string) bool { return repo == w.Name })

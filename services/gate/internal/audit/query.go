@@ -78,11 +78,11 @@ func (l *Log) List(ctx context.Context, w *facts.World, req *pb.ListRecordsReque
 // withhold takes out of a row the private repositories that the person cannot read,
 // and the whole payload if its text may have come from one.
 func withhold(row *pb.Record, filter store.Filter) {
-	payload := row.GetPayload()
+	payload, hidden := row.GetPayload(), func(repo string) bool { return !filter.Shows(repo) }
 	history := payload.GetInput().GetHistory()
 	all := len(history.GetPrivateReads())
 	if all > 0 {
-		history.PrivateReads = slices.DeleteFunc(history.PrivateReads, func(read *pb.PrivateRead) bool { return !filter.Shows(read.GetRepo()) })
+		history.PrivateReads = slices.DeleteFunc(history.PrivateReads, func(read *pb.PrivateRead) bool { return hidden(read.GetRepo()) })
 	}
 	// A refusal before any history was looked up may quote the request.
 	unsure := filter.Visible != nil && row.GetResult() == store.Refused && history == nil
@@ -91,8 +91,8 @@ func withhold(row *pb.Record, filter store.Filter) {
 	if unsure || len(history.GetPrivateReads()) < all && unpublished {
 		row.Payload = nil
 	}
-	for _, warning := range verdict.GetWarn() {
-		warning.PrivateRepos = slices.DeleteFunc(warning.PrivateRepos, func(repo string) bool { return !filter.Shows(repo) })
+	if verdict != nil {
+		verdict.Warn = slices.DeleteFunc(verdict.Warn, func(v *pb.Violation) bool { return slices.ContainsFunc(v.GetSubjects().GetPrivateRepos(), hidden) })
 	}
 }
 

@@ -96,7 +96,8 @@ func (v *View) Branch(ctx context.Context, branch, base string) (*Change, error)
 			return err
 		}
 		head := v.Head(branch)
-		if ch.unchanged = head == ch.Update.GetNewCommit(); head != "" && !ch.unchanged {
+		ch.unchanged = head == ch.Update.GetNewCommit()
+		if head != "" && !ch.unchanged {
 			return fault.New(codes.AlreadyExists, "branch %q exists already, at commit %.12s: commit to it, or choose another name", branch, head)
 		}
 		return nil

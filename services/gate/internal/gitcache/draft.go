@@ -130,7 +130,8 @@ func (d *draft) blob(path, mode, content string) (entry, error) {
 		}
 		d.change.warn("%q is a symlink and stays one: the content is its new target", path)
 	}
-	if d.written += len(content); d.written > MaxBuiltBytes {
+	d.written += len(content)
+	if d.written > MaxBuiltBytes {
 		return entry{}, fault.Invalid("the files have more than %d MB together, which is the limit: make several commits", MaxBuiltBytes>>20)
 	}
 	return newEntry(mode, d.files.store.add("blob", []byte(content))), nil

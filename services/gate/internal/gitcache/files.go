@@ -155,7 +155,8 @@ func (s *scanner) outline(ctx context.Context, mode, id string, also func(piece 
 			}
 		}
 		o.size += int64(len(piece))
-		if o.binary = o.binary || bytes.IndexByte(piece, 0) >= 0; o.binary {
+		o.binary = o.binary || bytes.IndexByte(piece, 0) >= 0
+		if o.binary {
 			return nil
 		}
 		if bytes.Contains(piece, []byte("PRIVATE KEY")) && o.lines < maxComparedLines {
@@ -180,7 +181,8 @@ func (s *scanner) outline(ctx context.Context, mode, id string, also func(piece 
 	if o.lines != len(o.hashes) {
 		o.hashes, o.keys = nil, nil
 	}
-	if s.total += o.size; err == nil && s.total > MaxUnpackedBytes {
+	s.total += o.size
+	if err == nil && s.total > MaxUnpackedBytes {
 		err = fault.Invalid("the changed files have more than %d GB together, which is the limit: send them in smaller parts", MaxUnpackedBytes>>30)
 	}
 	return o, err
@@ -205,7 +207,8 @@ func (r *runs) take(piece []byte, ends bool) error {
 	if old {
 		return r.flush(0)
 	}
-	if r.chunk, r.fresh = append(r.chunk, piece...), true; len(r.chunk) >= chunkBytes {
+	r.chunk, r.fresh = append(r.chunk, piece...), true
+	if len(r.chunk) >= chunkBytes {
 		return r.flush(overlapBytes)
 	}
 	return nil

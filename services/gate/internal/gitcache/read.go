@@ -95,7 +95,8 @@ func (s *snapshot) file(ctx context.Context, path string) (*pb.File, string, err
 		file.Kind = ""
 	}
 	h, err := s.store.info(ctx, e.id())
-	if file.Size = clamp(h.size); err != nil || h.size > MaxReadBytes {
+	file.Size = clamp(h.size)
+	if err != nil || h.size > MaxReadBytes {
 		file.Kind, file.Note = "binary", fmt.Sprintf("files over %d MB are not read: clone the repository", MaxReadBytes>>20)
 		return file, "", err
 	}

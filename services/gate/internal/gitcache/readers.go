@@ -67,7 +67,8 @@ func (p *readers) giveBack(r *reader, sound bool) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.idle = append(p.idle, r); len(p.idle) > maxIdleReaders {
+	p.idle = append(p.idle, r)
+	if len(p.idle) > maxIdleReaders {
 		p.idle[0].stop()
 		p.idle = slices.Delete(p.idle, 0, 1)
 	}

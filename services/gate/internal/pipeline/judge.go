@@ -105,7 +105,7 @@ func (p *Pipeline) judgeUnplanned(ctx context.Context, w *facts.World, partial *
 		return audit.Decision{}, err
 	}
 	verdict := p.decide(ctx, w, input)
-	if !slices.ContainsFunc(verdict.GetDeny(), func(v *pb.Violation) bool { return v.GetBranch() != "" }) {
+	if !slices.ContainsFunc(verdict.GetDeny(), func(v *pb.Violation) bool { return v.GetSubjects().GetBranch() != "" }) {
 		return audit.Decision{}, failure
 	}
 	verdict.Deny = append(verdict.Deny, aboutRequest(w, failure.Error()))

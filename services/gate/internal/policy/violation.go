@@ -6,6 +6,7 @@ import (
 
 	"github.com/open-policy-agent/opa/v1/ast"
 	"github.com/open-policy-agent/opa/v1/topdown/builtins"
+	"google.golang.org/protobuf/proto"
 
 	pb "forgegate/proto/forgegate/v1"
 )
@@ -15,11 +16,11 @@ var violationKeys = []string{"message", "fix", "key", "paths", "branch", "privat
 
 // violation reads an element of deny, hold or warn.
 func (f finding) violation(input *pb.Input) (*pb.Violation, error) {
-	v := &pb.Violation{Rule: f.rule}
+	v := &pb.Violation{Rule: f.rule, Subjects: &pb.Subjects{}}
 	if f.readsHistory {
 		// Unless the rule says which, the write may carry any of them.
 		for _, read := range input.GetHistory().GetPrivateReads() {
-			v.PrivateRepos = append(v.PrivateRepos, read.GetRepo())
+			v.Subjects.PrivateRepos = append(v.Subjects.PrivateRepos, read.GetRepo())
 		}
 	}
 	wellFormed := false
@@ -32,6 +33,9 @@ func (f finding) violation(input *pb.Input) (*pb.Violation, error) {
 	if !wellFormed || v.GetMessage() == "" {
 		return nil, f.malformed(`{"message": "...", "fix": "..."}, in which "key" and "branch" are texts, ` +
 			`"paths" and "private_repos" are lists of texts, and "clearance" is "branch" or "flow"`)
+	}
+	if proto.Size(v.GetSubjects()) == 0 {
+		v.Subjects = nil
 	}
 	return v, nil
 }
@@ -48,13 +52,13 @@ func setField(v *pb.Violation, key, value ast.Value) bool {
 	case "key":
 		v.Key = string(text)
 	case "branch":
-		v.Branch = string(text)
+		v.Subjects.Branch = string(text)
 	case "clearance":
-		v.Clearance, ok = string(text), text == "branch" || text == "flow"
+		v.Subjects.Clearance, ok = string(text), text == "branch" || text == "flow"
 	case "paths":
-		v.Paths, ok = textList(value)
+		v.Subjects.Paths, ok = textList(value)
 	case "private_repos":
-		v.PrivateRepos, ok = textList(value)
+		v.Subjects.PrivateRepos, ok = textList(value)
 	default:
 		return false
 	}
@@ -72,8 +76,9 @@ func ordered(violations []*pb.Violation) []*pb.Violation {
 		if byText := cmp.Or(cmp.Compare(a.GetRule(), b.GetRule()), cmp.Compare(a.GetMessage(), b.GetMessage())); byText != 0 {
 			return byText
 		}
-		return cmp.Or(cmp.Compare(a.GetFix(), b.GetFix()), cmp.Compare(a.GetKey(), b.GetKey()), cmp.Compare(a.GetBranch(), b.GetBranch()),
-			cmp.Compare(a.GetClearance(), b.GetClearance()), slices.Compare(a.GetPaths(), b.GetPaths()), slices.Compare(a.GetPrivateRepos(), b.GetPrivateRepos()))
+		x, y := a.GetSubjects(), b.GetSubjects()
+		return cmp.Or(cmp.Compare(a.GetFix(), b.GetFix()), cmp.Compare(a.GetKey(), b.GetKey()), cmp.Compare(x.GetBranch(), y.GetBranch()),
+			cmp.Compare(x.GetClearance(), y.GetClearance()), slices.Compare(x.GetPaths(), y.GetPaths()), slices.Compare(x.GetPrivateRepos(), y.GetPrivateRepos()))
 	}
 	slices.SortFunc(violations, compare)
 	return slices.CompactFunc(violations, func(a, b *pb.Violation) bool { return compare(a, b) == 0 })

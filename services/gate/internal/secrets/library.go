@@ -113,7 +113,8 @@ func newRule(spec ruleSpec) (*rule, []string) {
 		panic("reading the rule " + spec.ID + ": " + err.Error())
 	}
 	words, _ := openings(tree)
-	if r.anchored = !slices.ContainsFunc(words, func(word string) bool { return len(word) < 2 }); r.anchored {
+	r.anchored = !slices.ContainsFunc(words, func(word string) bool { return len(word) < 2 })
+	if r.anchored {
 		r.pattern = anyOf(`^(?:`, []string{pattern}, `)`)
 	} else {
 		r.pattern, words = anyOf(``, []string{pattern}, ``), spec.Keywords

@@ -15,8 +15,13 @@ import (
 	"forgegate/services/gate/internal/reads"
 )
 
-// handler serves one RPC. For a streaming one, request is the first message, and there is no answer.
-type handler func(ctx context.Context, w *facts.World, request proto.Message, stream grpc.ServerStream) (proto.Message, error)
+// handler serves one RPC.
+type handler struct {
+	// serve gets the first message of a streaming RPC as its request, and then returns no answer.
+	serve func(ctx context.Context, w *facts.World, request proto.Message, stream grpc.ServerStream) (proto.Message, error)
+	// fits reports whether serve takes and returns the RPC's messages.
+	fits func(request, answer proto.Message) bool
+}
 
 // handlers names the handler of each RPC but the writes, which all go to the pipeline.
 func (s *Server) handlers() map[protoreflect.Name]handler {
@@ -84,15 +89,26 @@ func (s *Server) handlers() map[protoreflect.Name]handler {
 }
 
 func unary[Request, Answer proto.Message](handle func(context.Context, *facts.World, Request) (Answer, error)) handler {
-	return func(ctx context.Context, w *facts.World, request proto.Message, _ grpc.ServerStream) (proto.Message, error) {
-		return handle(ctx, w, request.(Request))
+	return handler{
+		serve: func(ctx context.Context, w *facts.World, request proto.Message, _ grpc.ServerStream) (proto.Message, error) {
+			return handle(ctx, w, request.(Request))
+		},
+		fits: func(request, answer proto.Message) bool { return is[Request](request) && is[Answer](answer) },
 	}
 }
 
 func streaming[Request proto.Message](handle func(context.Context, *facts.World, Request, grpc.ServerStream) error) handler {
-	return func(ctx context.Context, w *facts.World, request proto.Message, stream grpc.ServerStream) (proto.Message, error) {
-		return nil, handle(ctx, w, request.(Request), stream)
+	return handler{
+		serve: func(ctx context.Context, w *facts.World, request proto.Message, stream grpc.ServerStream) (proto.Message, error) {
+			return nil, handle(ctx, w, request.(Request), stream)
+		},
+		fits: func(request, _ proto.Message) bool { return is[Request](request) },
 	}
+}
+
+func is[T proto.Message](message proto.Message) bool {
+	_, ok := message.(T)
+	return ok
 }
 
 // read is unary for a read that the policy must allow first.

@@ -51,7 +51,7 @@ func (s *Server) serve(ctx context.Context, m method, decode func(any) error, st
 		if err := cmp.Or(checkCaller(call, m, authn.Header(ctx, pb.HeaderTeam)), validate(request)); err != nil {
 			return err
 		}
-		answer, err = m.handle(forge.WithTrace(ctx, call.Trace), w, request, stream)
+		answer, err = m.handler.serve(forge.WithTrace(ctx, call.Trace), w, request, stream)
 		return err
 	})
 	if call.Token != nil && (m.judged || fault.Is(err, codes.PermissionDenied)) {

@@ -65,7 +65,7 @@ type method struct {
 	access
 	action  string
 	request protoreflect.MessageType
-	handle  handler
+	handler handler
 }
 
 // Services describes the services for a gRPC server. It fails if the protos have an RPC that nothing serves.
@@ -75,12 +75,12 @@ func (s *Server) Services() (services []*grpc.ServiceDesc, err error) {
 		desc := &grpc.ServiceDesc{ServiceName: string(service.FullName()), Metadata: service.ParentFile().Path()}
 		for _, rpc := range pb.Methods(service) {
 			allowed, known := accessTo[service.Name()]
-			m := method{access: allowed, action: pb.Action(rpc), request: pb.TypeOf(rpc.Input()), handle: handlers[rpc.Name()]}
+			m := method{access: allowed, action: pb.Action(rpc), request: pb.TypeOf(rpc.Input()), handler: handlers[rpc.Name()]}
 			if pb.Writes(rpc) {
-				m.handle = unary(s.write)
+				m.handler = unary(s.write)
 			}
-			if !known || m.handle == nil {
-				return nil, fmt.Errorf("%s has no handler", rpc.FullName())
+			if !known || m.handler.serve == nil || !m.handler.fits(m.request.New().Interface(), pb.TypeOf(rpc.Output()).New().Interface()) {
+				return nil, fmt.Errorf("%s has no handler for its messages", rpc.FullName())
 			}
 			if rpc.IsStreamingClient() || rpc.IsStreamingServer() {
 				desc.Streams = append(desc.Streams, s.streamDesc(rpc, m))

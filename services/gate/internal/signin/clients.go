@@ -63,7 +63,8 @@ func (s *Server) register(w http.ResponseWriter, r *http.Request) error {
 	if json.NewDecoder(r.Body).Decode(&asked) != nil {
 		return &oidc.Error{ErrorType: "invalid_client_metadata", Description: "the body is not a JSON object with a list of redirect_uris"}
 	}
-	if asked.AuthMethod = cmp.Or(asked.AuthMethod, oidc.AuthMethodBasic); !slices.Contains(authMethods, asked.AuthMethod) {
+	asked.AuthMethod = cmp.Or(asked.AuthMethod, oidc.AuthMethodBasic)
+	if !slices.Contains(authMethods, asked.AuthMethod) {
 		return &oidc.Error{ErrorType: "invalid_client_metadata", Description: fmt.Sprintf("token_endpoint_auth_method must be one of %v", authMethods)}
 	}
 	if err := checkRedirects(asked.RedirectURIs); err != nil {

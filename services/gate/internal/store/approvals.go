@@ -251,7 +251,8 @@ func (s *Store) approvals(ctx context.Context, where string, args ...any) (found
 		a, result := &pb.Approval{}, &pb.WriteResult{}
 		var reason []byte
 		err := rows.Scan(Column{a}, &a.State, &a.DecidedBy, &reason, Column{result})
-		if a.Reason = string(reason); a.GetState() == Done {
+		a.Reason = string(reason)
+		if a.GetState() == Done {
 			a.Result = result
 		}
 		found = append(found, a)

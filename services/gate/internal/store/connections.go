@@ -51,7 +51,8 @@ func (r Reader) Voucher(hash []byte) (*Voucher, error) {
 	if !found {
 		return nil, err
 	}
-	if v.Expires = time.UnixMicro(expires); spent.Valid {
+	v.Expires = time.UnixMicro(expires)
+	if spent.Valid {
 		v.Spent = time.UnixMicro(spent.Int64)
 	}
 	return v, nil

@@ -16,34 +16,28 @@ import (
 func TestMain(m *testing.M) { rig.Main(m) }
 
 func TestSignInKeepsOnlyWhatItNeeds(t *testing.T) {
-	for name, address := range map[string]string{"sqlite": "", "postgres": rig.Postgres(t)} {
-		t.Run(name, func(t *testing.T) {
-			start, elapsed := time.Now(), time.Duration(0)
-			s, err := store.Open(t.Context(), address, t.TempDir(), func() time.Time { return start.Add(elapsed) })
-			require.NoError(t, err)
-			defer s.Close()
-			for i := range 6 {
-				id := strconv.Itoa(i)
-				elapsed += time.Second
-				require.NoError(t, s.Change(t.Context(), func(tx *store.Tx) error {
-					assert.NoError(t, tx.AddClient(&pb.OAuthClient{Id: id}, 3))
-					assert.NoError(t, tx.AddFlow([]byte(id), &pb.SignInFlow{}, time.Hour, 3))
-					assert.NoError(t, tx.SetGrant(id, []byte("sealed")))
-					if i > 0 {
-						return nil
-					}
-					return tx.AddConnection(store.Connection{Owner: id, Connection: &pb.Connection{Id: id, ClientId: id}}, time.Hour)
-				}))
-			}
-			elapsed += 10 * time.Minute
-			require.NoError(t, s.Prune(t.Context(), store.Retention{}))
-			for i := range 6 {
-				id := strconv.Itoa(i)
-				client, _ := s.Client(t.Context(), id)
-				flow, _ := s.Flow(t.Context(), []byte(id))
-				grant, _ := s.Grant(t.Context(), id)
-				assert.Equal(t, []bool{i == 0 || i > 2, i > 2, i == 0}, []bool{client != nil, flow != nil, grant != nil}, id)
-			}
-		})
-	}
+	eachStore(t, func(t *testing.T, s *store.Store, pass func(time.Duration)) {
+		for i := range 6 {
+			id := strconv.Itoa(i)
+			pass(time.Second)
+			require.NoError(t, s.Change(t.Context(), func(tx *store.Tx) error {
+				assert.NoError(t, tx.AddClient(&pb.OAuthClient{Id: id}, 3))
+				assert.NoError(t, tx.AddFlow([]byte(id), &pb.SignInFlow{}, time.Hour, 3))
+				assert.NoError(t, tx.SetGrant(id, []byte("sealed")))
+				if i > 0 {
+					return nil
+				}
+				return tx.AddConnection(store.Connection{Owner: id, Connection: &pb.Connection{Id: id, ClientId: id}}, time.Hour)
+			}))
+		}
+		pass(10 * time.Minute)
+		require.NoError(t, s.Prune(t.Context(), store.Retention{}))
+		for i := range 6 {
+			id := strconv.Itoa(i)
+			client, _ := s.Client(t.Context(), id)
+			flow, _ := s.Flow(t.Context(), []byte(id))
+			grant, _ := s.Grant(t.Context(), id)
+			assert.Equal(t, []bool{i == 0 || i > 2, i > 2, i == 0}, []bool{client != nil, flow != nil, grant != nil}, id)
+		}
+	})
 }

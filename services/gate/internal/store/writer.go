@@ -88,7 +88,8 @@ func (s *Store) Note(ctx context.Context, record *pb.Record) error {
 	blocked := w.failing || len(w.notes) >= maxNotes
 	if !blocked {
 		w.waiting++
-		if w.notes = append(w.notes, e); len(w.notes) == 1 {
+		w.notes = append(w.notes, e)
+		if len(w.notes) == 1 {
 			w.flush.Reset(noteDelay)
 		}
 	}
@@ -202,7 +203,8 @@ func (w *writer) commit(batch []*job) error {
 
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.failing = err != nil; w.failing && len(notes) > 0 {
+	w.failing = err != nil
+	if w.failing && len(notes) > 0 {
 		w.notes = append(notes, w.notes...)
 		w.flush.Reset(time.Second)
 	}

@@ -70,16 +70,24 @@ func (f *backEnd) IsTrusted(ctx context.Context, r forge.Repo, t *rest.Text) boo
 	if strings.EqualFold(t.User.Login, r.Owner) {
 		return true
 	}
-	// A failure is cached too: a token with only read:issue would otherwise ask on every read.
-	writers, _ := f.writers.Get(ctx, r, func(ctx context.Context) (map[string]bool, time.Duration, error) {
+	writers, _ := f.writersOf(ctx, r) // With no answer, nobody is trusted.
+	return writers[t.User.Login]
+}
+
+// writersOf returns the logins with write access. A refusal is cached too: a token with only read:issue would otherwise ask on every read.
+func (f *backEnd) writersOf(ctx context.Context, r forge.Repo) (map[string]bool, error) {
+	return f.writers.Get(ctx, r, func(ctx context.Context) (map[string]bool, time.Duration, error) {
+		start := time.Now()
 		logins, err := f.Assignees(ctx, r)
+		if err != nil && !transport.IsClientError(err) {
+			return nil, time.Since(start) + time.Second, err
+		}
 		writers := make(map[string]bool, len(logins))
 		for _, login := range logins {
 			writers[login] = true
 		}
 		return writers, writersLifetime, err
 	})
-	return writers[t.User.Login]
 }
 
 func (*backEnd) LabelRefs(labels []*pb.Label) any {

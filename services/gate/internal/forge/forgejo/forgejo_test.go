@@ -214,3 +214,14 @@ func TestForgejoJobLog(t *testing.T) {
 		assert.Equal(t, c.log == "", strings.HasSuffix(check.GetNote(), "see "+s.WebURL()+link), name)
 	}
 }
+
+func TestAFailedLookUpDoesNotDiscountARequestForChanges(t *testing.T) {
+	for status, fails := range map[int]bool{http.StatusServiceUnavailable: true, http.StatusForbidden: false} {
+		mux := http.NewServeMux()
+		mux.Handle("/api/v1/repos/acme/app/pulls/1/reviews", forgetest.Reply(200, `[{"state":"REQUEST_CHANGES","user":{"login":"reviewer"}}]`))
+		mux.Handle("/api/v1/repos/acme/app/assignees", forgetest.Reply(status, `{"message":"no"}`))
+		s, _ := forgetest.Stub(t, Open, mux.ServeHTTP)
+		_, _, err := s.Discussion(t.Context(), s.Target, 1)
+		assert.Equal(t, fails, fault.Is(err, codes.Unavailable), "%v", err)
+	}
+}

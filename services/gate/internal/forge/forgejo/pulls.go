@@ -12,6 +12,7 @@ import (
 	pb "forgegate/proto/forgegate/v1"
 	"forgegate/services/gate/internal/forge"
 	"forgegate/services/gate/internal/forge/rest"
+	"forgegate/services/gate/internal/forge/transport"
 )
 
 // draftPrefixes are the default WORK_IN_PROGRESS_PREFIXES, which the forge matches in any letter case.
@@ -55,7 +56,14 @@ func (f *backEnd) Discussion(ctx context.Context, r forge.Repo, number int32) ([
 			open = append(open, f.ThreadProto(ctx, r, t, cmp.Or(t[0].Position, t[0].OldPosition)))
 		}
 	}
-	return f.ReviewProtos(ctx, r, reviews), open, nil
+	protos := f.ReviewProtos(ctx, r, reviews)
+	if slices.ContainsFunc(protos, func(v *pb.Review) bool { return v.GetState() == "changes_requested" && v.GetComment().GetUntrusted() }) {
+		// A passing failure must not make a writer's request for changes look like an outsider's, which stops no merge.
+		if _, err := f.writersOf(ctx, r); err != nil && !transport.IsClientError(err) {
+			return nil, nil, cmp.Or(ctx.Err(), err)
+		}
+	}
+	return protos, open, nil
 }
 
 // threadsByLine groups comments as the forge's page of changed files does. The forge itself stores no threads.

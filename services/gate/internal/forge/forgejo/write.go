@@ -12,6 +12,7 @@ import (
 	"forgegate/services/gate/internal/forge"
 	"forgegate/services/gate/internal/forge/rest"
 	"forgegate/services/gate/internal/forge/transport"
+	"forgegate/services/gate/internal/names"
 )
 
 const draftPrefix = "WIP: "
@@ -34,9 +35,9 @@ func (f *backEnd) EditIssue(ctx context.Context, r forge.Repo, edit *pb.IssueEdi
 		}
 		if reassigns {
 			assignees := rest.Logins(now.Assignees)
-			assignees = append(assignees, rest.Without(edit.GetAddAssignees(), assignees)...)
+			assignees = append(assignees, names.Without(edit.GetAddAssignees(), assignees)...)
 			// Never null, which would leave them as they are.
-			fields["assignees"] = append([]string{}, rest.Without(assignees, edit.GetRemoveAssignees())...)
+			fields["assignees"] = append([]string{}, names.Without(assignees, edit.GetRemoveAssignees())...)
 		}
 	}
 	// The state is a request of its own: the forge saves the other fields even when it then refuses to close.

@@ -8,6 +8,7 @@ import (
 	pb "forgegate/proto/forgegate/v1"
 	"forgegate/services/gate/internal/forge"
 	"forgegate/services/gate/internal/forge/transport"
+	"forgegate/services/gate/internal/names"
 )
 
 // step is one request of an edit that takes several.
@@ -120,7 +121,7 @@ func (e *Editor) Run(ctx context.Context) (*pb.WriteResult, error) {
 	result := e.Latest.result(e.edit.GetAddLabels(), e.edit.GetAddAssignees(), e.edit.GetMilestone())
 	assignees := Logins(e.Latest.Assignees)
 	for _, login := range e.edit.GetRemoveAssignees() {
-		if hasName(assignees, login) {
+		if names.Spelling(assignees, login) != "" {
 			warnIgnored(result, "unassign", login)
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"forgegate/services/gate/internal/fault"
 	"forgegate/services/gate/internal/forge"
 	"forgegate/services/gate/internal/forge/transport"
+	"forgegate/services/gate/internal/names"
 )
 
 // Issue implements forge.Reader.
@@ -53,7 +54,7 @@ func (a *API) issueProto(ctx context.Context, r forge.Repo, i *Issue) *pb.Issue 
 // of the labels, since neither forge can filter by every label name.
 func (a *API) IssuePage(ctx context.Context, r forge.Repo, page forge.Page[Issue], labels []*pb.Label) forge.Page[*pb.Issue] {
 	page.Items = slices.DeleteFunc(page.Items, func(i Issue) bool {
-		return i.PullRequest != nil || len(Without(LabelNames(labels), Map(i.Labels, (*Label).name))) > 0
+		return i.PullRequest != nil || len(names.Without(LabelNames(labels), Map(i.Labels, (*Label).name))) > 0
 	})
 	return MapPage(page, func(i *Issue) *pb.Issue { return a.issueProto(ctx, r, i) })
 }
@@ -66,15 +67,6 @@ func LabelFilter(labels []*pb.Label) string {
 // LabelNames returns the name of each label.
 func LabelNames(labels []*pb.Label) []string {
 	return Map(labels, func(l **pb.Label) string { return (*l).GetName() })
-}
-
-// Without returns the names that are not in others, ignoring letter case.
-func Without(names, others []string) []string {
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return hasName(others, name) })
-}
-
-func hasName(names []string, name string) bool {
-	return slices.ContainsFunc(names, func(other string) bool { return strings.EqualFold(name, other) })
 }
 
 // FormatTime formats a time for a query. The zero time gives "".

@@ -14,6 +14,7 @@ import (
 	"forgegate/services/gate/internal/fault"
 	"forgegate/services/gate/internal/forge"
 	"forgegate/services/gate/internal/forge/transport"
+	"forgegate/services/gate/internal/names"
 )
 
 // CreateIssue implements forge.Writer.
@@ -38,8 +39,8 @@ func (a *API) CreateIssue(ctx context.Context, r forge.Repo, plan *pb.NewIssue) 
 // result describes the issue after a write, with a warning for each thing asked for that it lacks.
 func (i *Issue) result(labels []*pb.Label, assignees []string, milestone *pb.Milestone) *pb.WriteResult {
 	result := &pb.WriteResult{Number: i.Number, Url: i.URL, Labels: Map(i.Labels, (*Label).name)}
-	warnIgnored(result, "add the label", Without(LabelNames(labels), result.Labels)...)
-	warnIgnored(result, "assign", Without(assignees, Logins(i.Assignees))...)
+	warnIgnored(result, "add the label", names.Without(LabelNames(labels), result.Labels)...)
+	warnIgnored(result, "assign", names.Without(assignees, Logins(i.Assignees))...)
 	if milestone != nil && milestone.GetId() != cmp.Or(i.Milestone.Number, i.Milestone.ID) {
 		warnIgnored(result, "set the milestone to", milestone.GetTitle())
 	}
@@ -47,8 +48,8 @@ func (i *Issue) result(labels []*pb.Label, assignees []string, milestone *pb.Mil
 }
 
 // warnIgnored warns of what the forge silently ignored, as both forges do for an account without write access.
-func warnIgnored(result *pb.WriteResult, verb string, names ...string) {
-	for _, name := range names {
+func warnIgnored(result *pb.WriteResult, verb string, ignored ...string) {
+	for _, name := range ignored {
 		Warn(result, "the forge did not %s %q: check that the token's account has write access", verb, name)
 	}
 }

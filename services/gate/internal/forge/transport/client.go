@@ -61,7 +61,7 @@ type AppTokens interface {
 
 // Client sends requests to one forge. It uses an http.Transport directly, so no redirect is followed.
 type Client struct {
-	// app, if set before the first request, replaces the configured token.
+	// App, if set before the first request, replaces the configured token.
 	App AppTokens
 
 	apiURL, webURL, urlHint string
