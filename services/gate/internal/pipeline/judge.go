@@ -17,7 +17,8 @@ import (
 	"forgegate/services/gate/internal/store"
 )
 
-// judge amends what was asked, plans the exact change, and lets the policy decide. The caller closes the write, which may be nil.
+// judge amends what was asked, plans the exact change, and lets the policy decide.
+// The write is nil if it could not be planned, and then the verdict refuses it.
 func (p *Pipeline) judge(ctx context.Context, w *facts.World, j job) (*ops.Write, audit.Decision, error) {
 	draft, amendment, err := p.amend(ctx, w, j.intent)
 	if err == nil && j.intent.Reveals {
@@ -29,25 +30,27 @@ func (p *Pipeline) judge(ctx context.Context, w *facts.World, j job) (*ops.Write
 	write, err := j.op.Plan(ctx, w, j.request, draft)
 	if err != nil {
 		decision, err := p.judgeUnplanned(ctx, w, write, err)
-		return write, decision, err
+		return nil, decision, err
 	}
 	input, err := w.Inspect(ctx, write.Facts, write.Content)
-	if err != nil {
-		return write, audit.Decision{}, err
+	var openHolds string
+	if err == nil {
+		openHolds, err = w.OpenHolds(ctx, j.intent.Branch)
 	}
-	openHolds, err := w.OpenHolds(ctx, j.intent.Branch)
 	if err != nil {
-		return write, audit.Decision{}, err
+		write.Close()
+		return nil, audit.Decision{}, err
 	}
 	verdict := p.decide(ctx, w, input)
 	if j.intent.JudgeOnly {
 		verdict.Deny = append(verdict.Deny, w.Rules.ToolViolations(w.Call.Action, false)...)
 	}
 	verdict.Deny, verdict.Warn = append(verdict.Deny, amendment.Deny...), append(verdict.Warn, amendment.Warn...)
-	for _, warning := range append(slices.Clone(write.Warnings), openHolds) {
-		if warning != "" {
-			verdict.Warn = append(verdict.Warn, aboutRequest(w, warning))
-		}
+	for _, warning := range write.Warnings {
+		verdict.Warn = append(verdict.Warn, aboutRequest(w, warning))
+	}
+	if openHolds != "" {
+		verdict.Warn = append(verdict.Warn, aboutRequest(w, openHolds))
 	}
 	return write, audit.Decision{Input: input, Verdict: verdict}, nil
 }

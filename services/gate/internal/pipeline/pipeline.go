@@ -105,12 +105,12 @@ func (p *Pipeline) attempt(ctx context.Context, w *facts.World, job job) (out Ou
 	}
 	defer w.Close()
 	write, decision, err := p.judge(ctx, w, job) // Amend, plan, inspect, decide.
+	if err != nil {
+		return out, w.BlameHolds(ctx, job.intent.Branch, err)
+	}
 	defer write.Close()
 	out.Decision = decision
-	holds := decision.Verdict.GetHold()
-	switch {
-	case err != nil:
-		return out, w.BlameHolds(ctx, job.intent.Branch, err)
+	switch holds := decision.Verdict.GetHold(); {
 	case job.intent.JudgeOnly:
 		return out, p.Store.Note(ctx, audit.Row(w, ResultOf(decision.Verdict), decision))
 	case len(decision.Verdict.GetDeny()) > 0:

@@ -96,7 +96,7 @@ func (s *Server) Services() (services []*grpc.ServiceDesc, err error) {
 func (s *Server) methodDesc(rpc protoreflect.MethodDescriptor, m method) grpc.MethodDesc {
 	return grpc.MethodDesc{
 		MethodName: string(rpc.Name()),
-		Handler: func(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) { //nolint:revive // grpc-go sets the order
+		Handler: func(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
 			return s.serve(ctx, m, decode, nil)
 		},
 	}
