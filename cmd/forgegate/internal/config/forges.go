@@ -96,10 +96,9 @@ func (f *Forges) add(l listedForge) error {
 		if strings.TrimSpace(secret) == "" {
 			return fmt.Errorf("%s is empty: put the credential of forge %s in it", name, l.Name)
 		}
-	} else {
+	} else if strings.TrimSpace(secret) != "" {
 		f.Variables = append(f.Variables, l.tokenEnv)
-	}
-	if strings.TrimSpace(secret) == "" {
+	} else {
 		// The name is left out, since a token may have been pasted in its place.
 		return fmt.Errorf("the environment variable that token-env names is not set: set it to the token of forge %s", l.Name)
 	}

@@ -11,8 +11,6 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protopath"
-	"google.golang.org/protobuf/reflect/protorange"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "forgegate/proto/forgegate/v1"
@@ -90,25 +88,23 @@ func diffOf(ctx context.Context, w *facts.World, write *ops.Write) (string, []*p
 
 // CheckStorable refuses to store a request with a secret that the write itself would not add,
 // and that the policy has therefore not seen: one that an edit removes, for instance.
-func CheckStorable(w *facts.World, request proto.Message, allowed []*pb.SecretFinding) error {
-	return protorange.Range(request.ProtoReflect(), func(at protopath.Values) error {
-		last := at.Index(-1)
-		text, _ := last.Value.Interface().(string)
-		if field := last.Step.FieldDescriptor(); field != nil && field.Name() == "content_base64" {
+func CheckStorable(w *facts.World, request proto.Message, allowed []*pb.SecretFinding) (refusal error) {
+	facts.Texts(request, func(field, text string) {
+		if strings.HasSuffix(field, "content_base64") {
 			decoded, _ := base64.StdEncoding.DecodeString(text)
 			text = string(decoded)
 		}
 		for _, found := range w.Secrets(text) {
-			if !slices.ContainsFunc(allowed, func(seen *pb.SecretFinding) bool { return seen.GetFingerprint() == found.Fingerprint }) {
-				return fault.Refuse(&pb.Violation{
+			if refusal == nil && !slices.ContainsFunc(allowed, func(seen *pb.SecretFinding) bool { return seen.GetFingerprint() == found.Fingerprint }) {
+				refusal = fault.Refuse(&pb.Violation{
 					Rule:    "secrets",
-					Message: fmt.Sprintf("this must wait for a person, and cannot be stored with the secret (%s) in %s", found.Kind, facts.FieldName(at.Path)),
+					Message: fmt.Sprintf("this must wait for a person, and cannot be stored with the secret (%s) in %s", found.Kind, field),
 					Fix:     "Send it without the secret: as edits that do not quote it, or as the file's whole new content.",
 				})
 			}
 		}
-		return nil
 	})
+	return refusal
 }
 
 // Answer is what the caller of a held write is told.

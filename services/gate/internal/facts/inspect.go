@@ -77,7 +77,7 @@ func (w *World) Inspect(ctx context.Context, found *pb.Input, content Content) (
 	if len(i.secrets) > maxFindings || len(i.closes) > maxFindings {
 		return nil, fault.Invalid("this has more than %d secrets or closing keywords, which is the limit", maxFindings)
 	}
-	rewriteTexts(i.in, i.mask)
+	walk(i.in, walker{text: func(_ fieldPath, text string) string { return i.mask(text) }})
 	proto.Merge(i.in, w.Input())
 	history, err := w.history(ctx)
 	i.in.Write, i.in.History = true, history

@@ -4,8 +4,6 @@ import (
 	"strings"
 
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protopath"
-	"google.golang.org/protobuf/reflect/protorange"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	pb "forgegate/proto/forgegate/v1"
@@ -37,14 +35,8 @@ func (w *World) credentials() []string {
 }
 
 // MaskAll hides the secrets in every text of a message, in place, so that a new field cannot be forgotten.
-func (w *World) MaskAll(message proto.Message) { rewriteTexts(message, w.Mask) }
-
-func rewriteTexts(message proto.Message, rewrite func(string) string) {
-	walk(message, func(at protopath.Values) {
-		if text, ok := at.Index(-1).Value.Interface().(string); ok {
-			replace(at, text, rewrite(text))
-		}
-	})
+func (w *World) MaskAll(message proto.Message) {
+	walk(message, walker{text: func(_ fieldPath, text string) string { return w.Mask(text) }})
 }
 
 // Change returns a plan and the state that it replaces as the audit log keeps them: masked,
@@ -52,55 +44,34 @@ func rewriteTexts(message proto.Message, rewrite func(string) string) {
 func (w *World) Change(plan *pb.Plan, replaced *pb.FormerState) *pb.Change {
 	change, room := proto.CloneOf(&pb.Change{Replaced: replaced, Plan: plan}), maxChangeBytes
 	var alterations []*pb.Alteration
-	walk(change, func(at protopath.Values) {
-		var masked, shortened bool
-		switch value := at.Index(-1).Value.Interface().(type) {
-		case protoreflect.List:
-			limit := min(maxListItems, max(room, 0))
-			if value.Len() > limit {
-				value.Truncate(limit)
-				shortened = true
+	walk(change, walker{
+		list: func(at fieldPath, list protoreflect.List) {
+			if limit := min(maxListItems, max(room, 0)); list.Len() > limit {
+				list.Truncate(limit)
+				alterations = append(alterations, &pb.Alteration{Field: string(at), Shortened: true})
 			}
-		case string:
-			text := w.Mask(value)
-			masked = text != value
-			if limit := min(maxTextBytes, max(room, minTextBytes)); len(text) > limit {
-				text, shortened = strings.ToValidUTF8(text[:limit], ""), true
+		},
+		text: func(at fieldPath, text string) string {
+			masked := w.Mask(text)
+			kept := masked
+			if limit := min(maxTextBytes, max(room, minTextBytes)); len(kept) > limit {
+				kept = strings.ToValidUTF8(kept[:limit], "")
 			}
-			room -= len(text)
-			replace(at, value, text)
-		}
-		if masked || shortened {
-			alterations = append(alterations, &pb.Alteration{Field: FieldName(at.Path), Masked: masked, Shortened: shortened})
-		}
+			if kept != text {
+				alterations = append(alterations, &pb.Alteration{Field: string(at), Masked: masked != text, Shortened: kept != masked})
+			}
+			room -= len(kept)
+			return kept
+		},
 	})
 	change.Alterations = alterations
 	return change
 }
 
-// FieldName writes a path within a message as in "files[0].content".
-func FieldName(path protopath.Path) string { return strings.TrimPrefix(path[1:].String(), ".") }
-
-// walk visits every value in a message, in the order of the fields.
-func walk(message proto.Message, visit func(protopath.Values)) {
-	_ = protorange.Options{Stable: true}.Range(message.ProtoReflect(), func(at protopath.Values) error { // Only visit could fail.
-		visit(at)
-		return nil
-	}, nil)
-}
-
-// replace changes the text that is being visited.
-func replace(at protopath.Values, old, text string) {
-	if text == old {
-		return
-	}
-	step, parent, value := at.Index(-1).Step, at.Index(-2).Value, protoreflect.ValueOfString(text)
-	switch step.Kind() {
-	case protopath.ListIndexStep:
-		parent.List().Set(step.ListIndex(), value)
-	case protopath.MapIndexStep:
-		parent.Map().Set(step.MapIndex(), value)
-	default:
-		parent.Message().Set(step.FieldDescriptor(), value)
-	}
+// Texts visits every text of a message, with the path of its field.
+func Texts(message proto.Message, visit func(field, text string)) {
+	walk(message, walker{text: func(at fieldPath, text string) string {
+		visit(string(at), text)
+		return text
+	}})
 }

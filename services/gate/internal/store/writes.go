@@ -81,6 +81,14 @@ func (w *Write) row(more ...any) []any {
 
 func (w *Write) approved() bool { return w.Decision.GetPayload().GetApprovedBy() != "" }
 
+// storedPlan is nil if the decision has an exact copy of the plan, so that a long text is not stored twice.
+func (w *Write) storedPlan() *pb.Plan {
+	if change := w.Decision.GetPayload().GetChange(); change != nil && len(change.GetAlterations()) == 0 {
+		return nil
+	}
+	return w.Plan
+}
+
 const inFlight = `caller = $1 AND retry_key = $2 AND operation = $3 AND lease_until IS NOT NULL`
 
 // Claim checks pause and budget, takes the idempotency key and leases the write. A nil budget charges nothing.
@@ -95,7 +103,7 @@ func (tx *Tx) Claim(w *Write, budget *Budget) error {
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $11, $12, $13) ON CONFLICT (caller, retry_key) DO UPDATE SET operation = $3, fingerprint = $4,
 		branch = $5, keep_for = $6, lease_until = $7, decision = $8, plan = $9, repo_url = $11, undo = $12, effect = $13,
 		keep_until = NULL, result = NULL WHERE writes.keep_until <= $10`,
-		w.row(w.Fingerprint, w.Branch, w.KeepFor.Microseconds(), tx.Now.Add(Lease).UnixMicro(), Column{w.Decision}, Column{w.Plan},
+		w.row(w.Fingerprint, w.Branch, w.KeepFor.Microseconds(), tx.Now.Add(Lease).UnixMicro(), Column{w.Decision}, Column{w.storedPlan()},
 			tx.Now.UnixMicro(), w.Repo, w.undo, w.effect)...)
 	if n == 0 {
 		return cmp.Or(err, ErrClaimed)
@@ -186,7 +194,11 @@ func (s *Store) Orphans(ctx context.Context) (orphans []*Write, err error) {
 		WHERE lease_until < $1 ORDER BY lease_until LIMIT 200`, []any{s.now().UnixMicro()}, func(rows *sql.Rows) error {
 		w := &Write{Decision: &pb.Record{}, Plan: &pb.Plan{}}
 		orphans = append(orphans, w)
-		return rows.Scan(&w.Key, &w.Fingerprint, &w.Branch, &w.Repo, &w.effect, &w.undo, &w.KeepFor, Column{w.Decision}, Column{w.Plan})
+		err := rows.Scan(&w.Key, &w.Fingerprint, &w.Branch, &w.Repo, &w.effect, &w.undo, &w.KeepFor, Column{w.Decision}, Column{w.Plan})
+		if w.storedPlan() == nil {
+			w.Plan = w.Decision.GetPayload().GetChange().GetPlan()
+		}
+		return err
 	})
 	return orphans, err
 }

@@ -14,7 +14,8 @@ const maxEntries = 4096
 
 // Cache keeps one result for each repository and credential. Calls that miss at the same time share one look-up.
 type Cache[V any] struct {
-	results *otter.Cache[forge.Repo, result[V]]
+	// With pointers, all value types share one copy of otter's code, which is large.
+	results *otter.Cache[forge.Repo, *result[V]]
 }
 
 // result includes the error, because otter never stores a load that fails.
@@ -26,9 +27,9 @@ type result[V any] struct {
 
 // New returns an empty cache.
 func New[V any]() *Cache[V] {
-	return &Cache[V]{results: otter.Must(&otter.Options[forge.Repo, result[V]]{
+	return &Cache[V]{results: otter.Must(&otter.Options[forge.Repo, *result[V]]{
 		MaximumSize: maxEntries,
-		ExpiryCalculator: otter.ExpiryWritingFunc(func(e otter.Entry[forge.Repo, result[V]]) time.Duration {
+		ExpiryCalculator: otter.ExpiryWritingFunc(func(e otter.Entry[forge.Repo, *result[V]]) time.Duration {
 			// Otter takes a duration of zero or less to mean that the entry never expires.
 			return max(time.Until(e.Value.expires), time.Nanosecond)
 		}),
@@ -41,14 +42,14 @@ func (m *Cache[V]) Get(ctx context.Context, r forge.Repo, lookUp func(context.Co
 	if cached, ok := m.results.GetIfPresent(r); ok {
 		return cached.value, cached.err
 	}
-	load := otter.LoaderFunc[forge.Repo, result[V]](func(ctx context.Context, _ forge.Repo) (result[V], error) {
+	load := otter.LoaderFunc[forge.Repo, *result[V]](func(ctx context.Context, _ forge.Repo) (*result[V], error) {
 		start := time.Now()
 		value, lifetime, err := lookUp(ctx)
-		return result[V]{value, err, start.Add(lifetime)}, nil
+		return &result[V]{value, err, start.Add(lifetime)}, nil
 	})
 	// Otter loads on the calling goroutine. With a goroutine of its own, the look-up
 	// goes on for the other callers when this one is cancelled.
-	done := make(chan result[V], 1)
+	done := make(chan *result[V], 1)
 	go func() {
 		loaded, _ := m.results.Get(context.WithoutCancel(ctx), r, load) // load never fails.
 		done <- loaded
