@@ -300,7 +300,9 @@ type Handoff struct {
 	ReleasedBy string `protobuf:"bytes,5,opt,name=released_by,json=releasedBy,proto3" json:"released_by,omitempty"`
 	AcceptedBy string `protobuf:"bytes,6,opt,name=accepted_by,json=acceptedBy,proto3" json:"accepted_by,omitempty"`
 	// The line to paste into the agent whose turn it is.
-	Paste         string `protobuf:"bytes,7,opt,name=paste,proto3" json:"paste,omitempty"`
+	Paste string `protobuf:"bytes,7,opt,name=paste,proto3" json:"paste,omitempty"`
+	// The private repositories that its authors had read. Whoever reads the handoff counts as having read them.
+	PrivateRepos  []string `protobuf:"bytes,8,rep,name=private_repos,json=privateRepos,proto3" json:"private_repos,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -382,6 +384,13 @@ func (x *Handoff) GetPaste() string {
 		return x.Paste
 	}
 	return ""
+}
+
+func (x *Handoff) GetPrivateRepos() []string {
+	if x != nil {
+		return x.PrivateRepos
+	}
+	return nil
 }
 
 type ListHandoffsRequest struct {
@@ -1566,7 +1575,7 @@ const file_forgegate_v1_people_proto_rawDesc = "" +
 	"clearHours\"L\n" +
 	"\rRejectRequest\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\x12#\n" +
-	"\x06reason\x18\x02 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\xd0\x0fR\x06reason\"\x85\x02\n" +
+	"\x06reason\x18\x02 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\xd0\x0fR\x06reason\"\xaa\x02\n" +
 	"\aHandoff\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12;\n" +
 	"\vinstruction\x18\x02 \x01(\v2\x19.forgegate.v1.InstructionR\vinstruction\x127\n" +
@@ -1576,7 +1585,8 @@ const file_forgegate_v1_people_proto_rawDesc = "" +
 	"releasedBy\x12\x1f\n" +
 	"\vaccepted_by\x18\x06 \x01(\tR\n" +
 	"acceptedBy\x12\x14\n" +
-	"\x05paste\x18\a \x01(\tR\x05paste\"\x87\x01\n" +
+	"\x05paste\x18\a \x01(\tR\x05paste\x12#\n" +
+	"\rprivate_repos\x18\b \x03(\tR\fprivateRepos\"\x87\x01\n" +
 	"\x13ListHandoffsRequest\x12Q\n" +
 	"\x05state\x18\x01 \x01(\tB;\xbaH8\xd8\x01\x01r3R\awaitingR\x05savedR\breleasedR\bansweredR\bacceptedR\x03allR\x05state\x12\x1d\n" +
 	"\n" +

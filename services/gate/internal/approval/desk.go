@@ -108,7 +108,7 @@ func (d *Desk) Approve(ctx context.Context, w *facts.World, req *pb.ApproveReque
 		if err := tx.Approve(id, person.GetName()); err != nil || req.GetClearHours() == 0 {
 			return err
 		}
-		return grantClearances(tx, w, held, time.Duration(req.GetClearHours())*time.Hour)
+		return promiseClearances(tx, w, held, time.Duration(req.GetClearHours())*time.Hour)
 	}, rowAbout(held, audit.Act(w, "approved "+held.GetSha256())))
 	switch {
 	case err == nil:
@@ -126,15 +126,15 @@ func (d *Desk) Approve(ctx context.Context, w *facts.World, req *pb.ApproveReque
 	return d.Store.WholeApproval(ctx, id)
 }
 
-// grantClearances lifts, for the hold's caller, the holds that it offers to clear.
-func grantClearances(tx *store.Tx, w *facts.World, held *pb.Approval, lasting time.Duration) error {
+// promiseClearances lifts, for the hold's caller and once its write has landed, the holds that it offers to clear.
+func promiseClearances(tx *store.Tx, w *facts.World, held *pb.Approval, lasting time.Duration) error {
 	caller, repo := held.GetCaller().GetId(), repoOf(held)
 	for _, clearance := range held.GetClearable() {
 		item := store.BranchClearance(caller, repo.Branch(clearance.GetSubject()))
 		if clearance.GetKind() == clearsFlow {
 			item = store.FlowClearance(caller, w.KeyOf(clearance.GetSubject()), repo)
 		}
-		if err := tx.Remember(item, tx.Now.Add(lasting)); err != nil {
+		if err := tx.Promise(held.GetId(), item, lasting); err != nil {
 			return err
 		}
 	}

@@ -109,6 +109,16 @@ func (tx *Tx) Conclude(id, state, reason string, result *pb.WriteResult) error {
 	return tx.changeHold(id, `state = $3, reason = $4, result = $5`, `state = 'approved' AND `+notInFlight, state, []byte(reason), Column{result})
 }
 
+// closeAsDone closes the approval of a write that has landed.
+func (tx *Tx) closeAsDone(id string, result *pb.WriteResult) error {
+	n, err := tx.Exec(`UPDATE approvals SET state = 'done', reason = NULL, result = $2, changed_at = $3 WHERE id = $1 AND state <> 'done'`,
+		id, Column{result}, tx.Now.UnixMicro())
+	if n == 0 {
+		return err
+	}
+	return tx.keepPromises(id)
+}
+
 // changeHold runs an update in which $1 is the time and $2 the id.
 func (tx *Tx) changeHold(id, set, where string, args ...any) error {
 	n, err := tx.Exec(`UPDATE approvals SET changed_at = $1, `+set+` WHERE id = $2 AND `+where, append([]any{tx.Now.UnixMicro(), id}, args...)...)

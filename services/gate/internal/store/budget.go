@@ -1,7 +1,6 @@
 package store
 
 import (
-	"context"
 	"database/sql"
 	"fmt"
 	"time"
@@ -20,20 +19,15 @@ type Budget struct{ Total, Action int }
 // Writes are counted by the minute, and count until their minute is an hour past,
 // so no hour ever holds more than the budget.
 func (tx *Tx) Admit(decision *pb.Record, budget *Budget) error {
-	var by string
+	if err := tx.checkPause(decision); err != nil || budget == nil {
+		return err
+	}
 	var total, action int
-	_, err := tx.One(`SELECT coalesce((SELECT max(paused_by) FROM pauses WHERE agent IN ('', $1)), ''),
-		coalesce(sum(writes), 0), coalesce(sum(CASE WHEN action = $2 THEN writes END), 0) FROM spending WHERE caller = $3 AND minute >= $4`,
-		[]any{decision.GetAgent(), decision.GetAction(), decision.GetCaller(), tx.minute() - 60}, &by, &total, &action)
+	_, err := tx.One(`SELECT coalesce(sum(writes), 0), coalesce(sum(CASE WHEN action = $1 THEN writes END), 0) FROM spending WHERE caller = $2 AND minute >= $3`,
+		[]any{decision.GetAction(), decision.GetCaller(), tx.minute() - 60}, &total, &action)
 	switch {
 	case err != nil:
 		return err
-	case by != "":
-		return &fault.Error{Code: codes.PermissionDenied, Temporary: true, Violations: []*pb.Violation{{
-			Rule: "paused", Message: "writes are paused by " + by, Fix: "Stop, and tell the person you work for. Reads still work.",
-		}}}
-	case budget == nil:
-		return nil
 	case budget.Total >= 0 && total >= budget.Total:
 		return tx.overBudget(decision.GetCaller(), "", budget.Total)
 	case budget.Action >= 0 && action >= budget.Action:
@@ -79,36 +73,4 @@ func (tx *Tx) overBudget(caller, action string, limit int) error {
 		Message: fmt.Sprintf("you have used your budget of %d %s an hour", limit, what),
 		Fix:     fmt.Sprintf("Retry after %s (in %s), or ask a person to raise `budgets` in the settings.", free.Format(time.RFC3339), wait),
 	}}}
-}
-
-// Pause stops the writes of an agent, or with "" of all.
-func (tx *Tx) Pause(agent, by string) error {
-	_, err := tx.Exec(`INSERT INTO pauses VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, agent, by, tx.Now.UnixMicro())
-	return err
-}
-
-// Resume lifts an agent's pause, or with "" every pause. If only is set, they must all be that person's.
-func (tx *Tx) Resume(agent, only string) error {
-	var other string
-	found, err := tx.One(`SELECT paused_by FROM pauses WHERE $1 IN ('', agent) AND $2 NOT IN ('', paused_by) LIMIT 1`, []any{agent, only}, &other)
-	if found {
-		return fault.Refuse(&pb.Violation{Rule: "caller", Message: "the pause is by " + other + ", and binds other teams too", Fix: "Ask them, or an administrator."})
-	}
-	if err == nil {
-		_, err = tx.Exec(`DELETE FROM pauses WHERE $1 IN ('', agent)`, agent)
-	}
-	return err
-}
-
-// Pauses lists what is paused.
-func (s *Store) Pauses(ctx context.Context) (pauses []*pb.Paused, err error) {
-	err = s.each(ctx, `SELECT agent, paused_by, at FROM pauses ORDER BY agent`, nil, func(rows *sql.Rows) error {
-		var p pb.Paused
-		var at int64
-		err := rows.Scan(&p.Agent, &p.By, &at)
-		p.Since = timestamp(at)
-		pauses = append(pauses, &p)
-		return err
-	})
-	return pauses, err
 }

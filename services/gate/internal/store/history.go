@@ -27,6 +27,11 @@ func BranchClearance(caller string, branch Thing) HistoryItem {
 	return HistoryItem{caller, "branch", string(branch)}
 }
 
+// AutoMergeClearance lets a caller write to a branch whose pull request will merge by itself.
+func AutoMergeClearance(caller string, branch Thing) HistoryItem {
+	return HistoryItem{caller, "auto_merge", string(branch)}
+}
+
 // FlowClearance lets a caller write to one repository despite the taint of another.
 func FlowClearance(caller string, from, to RepoKey) HistoryItem {
 	return HistoryItem{caller, "flow", string(from + " to " + to)}
@@ -36,6 +41,18 @@ func FlowClearance(caller string, from, to RepoKey) HistoryItem {
 func (tx *Tx) Remember(item HistoryItem, at time.Time) error {
 	_, err := tx.Exec(`INSERT INTO marks VALUES ($1, $2, $3, $4) ON CONFLICT (caller, kind, subject) DO UPDATE SET at = $4 WHERE marks.at < $4`,
 		item.caller, item.kind, item.subject, at.UnixMicro())
+	return err
+}
+
+// Promise makes an item part of an approval. It is stored when the write has landed, with a time that much later.
+func (tx *Tx) Promise(approval string, item HistoryItem, lasting time.Duration) error {
+	_, err := tx.Exec(`INSERT INTO promised VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING`, approval, item.caller, item.kind, item.subject, lasting.Microseconds())
+	return err
+}
+
+func (tx *Tx) keepPromises(approval string) error {
+	_, err := tx.Exec(`INSERT INTO marks SELECT caller, kind, subject, lasting + $2 FROM promised WHERE approval = $1
+		ON CONFLICT (caller, kind, subject) DO UPDATE SET at = excluded.at WHERE marks.at < excluded.at`, approval, tx.Now.UnixMicro())
 	return err
 }
 

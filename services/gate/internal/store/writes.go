@@ -143,8 +143,7 @@ func (tx *Tx) Complete(w *Write, result *pb.WriteResult, made Made) (err error) 
 			w.row(tx.Now.Add(w.KeepFor).UnixMicro(), Column{result})...)
 	}
 	if err == nil && w.approved() {
-		_, err = tx.Exec(`UPDATE approvals SET state = 'done', reason = NULL, result = $2, changed_at = $3 WHERE id = $1`,
-			w.Decision.GetOperationId(), Column{result}, tx.Now.UnixMicro())
+		err = tx.closeAsDone(w.Decision.GetOperationId(), result)
 	}
 	if err == nil && made.From != "" {
 		// The same commit again, after it was reverted or its branch deleted, is a new write and not a repeat.
