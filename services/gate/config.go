@@ -61,6 +61,9 @@ func (c *Config) fillIn() {
 	if c.Metrics == nil {
 		c.Metrics = prometheus.NewRegistry()
 	}
+	if c.Settle == 0 {
+		c.Settle = time.Minute
+	}
 	if c.Now == nil {
 		c.Now = time.Now
 	}

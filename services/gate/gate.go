@@ -3,7 +3,6 @@
 package gate
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,6 +74,7 @@ func Open(ctx context.Context, cfg Config) (*Gate, error) {
 
 func openSources(ctx context.Context, cfg Config) (s *facts.Sources, err error) {
 	s = &facts.Sources{Now: cfg.Now, PublicURL: strings.TrimRight(cfg.PublicURL, "/"), Secrets: secrets.New(cfg.credentials()...)}
+	s.OutcomeWait = min(10*time.Second, cfg.Settle)
 	if s.Forges, err = openForges(cfg.Forges); err != nil {
 		return nil, err
 	}
@@ -108,7 +108,7 @@ func (g *Gate) wire(cfg Config) error {
 	}
 	sources.Credential = signIn.Credential
 	log := &audit.Log{Store: db, Logger: g.log, Now: cfg.Now}
-	g.recovery = &recovery.Recovery{Sources: sources, Store: db, Audit: log, Settle: cmp.Or(cfg.Settle, time.Minute)}
+	g.recovery = &recovery.Recovery{Sources: sources, Store: db, Audit: log, Settle: cfg.Settle}
 	steps := &pipeline.Pipeline{Sources: sources, Store: db, Audit: log, Recovery: g.recovery, Announce: g.announcer(cfg.Webhook)}
 	g.approvals = &approval.Desk{Sources: sources, Store: db, Audit: log, Write: steps.Result}
 	api := &server.Server{

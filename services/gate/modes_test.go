@@ -66,3 +66,31 @@ hold contains "closing" if input.state == "closed"`))
 		assert.Contains(t, failure(w.UpdateIssue(w.claude, &pb.UpdateIssueRequest{Repo: app, IssueNumber: 2, State: "open"})), "[tools] "+without)
 	}
 }
+
+func TestADryRunMeetsTheRequestIDAndTheStoreAsTheLiveCallWould(t *testing.T) {
+	t.Parallel()
+	w, secret := newWorld(t, nil), newSecret()
+	dry := func(body string) *pb.AddCommentRequest {
+		return &pb.AddCommentRequest{Repo: app, IssueNumber: 1, Body: body, RequestId: "one", DryRun: true}
+	}
+	id := w.held(w.AddComment(w.claude, &pb.AddCommentRequest{Repo: app, IssueNumber: 1, Body: "/lgtm", RequestId: "one"}))
+	assert.Contains(t, failure(w.AddComment(w.claude, dry("Else"))), "request_id was used")
+	assert.Equal(t, "OK: ", failure(w.AddComment(w.claude, dry("/lgtm"))))
+	_, err := w.Reject(w.admin, &pb.RejectRequest{Id: id, Reason: "No"})
+	require.NoError(t, err)
+	assert.Contains(t, failure(w.AddComment(w.claude, dry("/lgtm"))), "[rejected]")
+
+	_, err = w.app.Commit("main", "Leak", map[string]string{workflow: "token: " + secret + "\n"})
+	require.NoError(t, err)
+	assert.Contains(t, failure(w.CommitFiles(w.claude, &pb.CommitFilesRequest{
+		Repo: app, Branch: "work", Message: "Mend", DryRun: true, Files: []*pb.FileChange{{Path: workflow, Edits: []*pb.Edit{{OldText: secret, NewText: "x"}}}},
+	})), "cannot be stored with the secret")
+}
+
+func TestGetRulesIsFiledUnderItsRepository(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	require.NoError(t, second(w.GetRules(w.claude, &pb.GetRulesRequest{Repo: vault})))
+	assert.Equal(t, vault, w.records("")[0].GetRepo())
+	assert.Empty(t, w.forge.Requests())
+}

@@ -83,3 +83,33 @@ func TestAWriteIsNotTakenForLostWhileTheForgeHidesItsRepository(t *testing.T) {
 	w.pass(pastLease)
 	assert.Len(t, w.records("done"), 1)
 }
+
+func TestNoWriteCoversUpTheCallersOwnUnrecordedOne(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	id := w.done(w.AddComment(w.claude, comment(app, "One"))).GetCommentId()
+	w.done(w.CommitFiles(w.claude, addFile("work", "a")))
+	w.losingOutcomes(func() {
+		w.done(w.UpdateComment(w.claude, &pb.UpdateCommentRequest{Repo: app, CommentId: id, Body: "Two"}))
+		w.done(w.UpdateIssue(w.claude, &pb.UpdateIssueRequest{Repo: app, IssueNumber: 1, State: "closed"}))
+		w.done(w.DeleteBranch(w.claude, &pb.DeleteBranchRequest{Repo: app, Branch: "work"}))
+	})
+	assert.Equal(t, codes.Unavailable, code(w.UpdateComment(w.claude, &pb.UpdateCommentRequest{Repo: app, CommentId: id, Body: "Three"})))
+	assert.Equal(t, codes.Unavailable, code(w.UpdateIssue(w.claude, &pb.UpdateIssueRequest{Repo: app, IssueNumber: 1, State: "open"})))
+	assert.Equal(t, codes.Unavailable, code(w.CommitFiles(w.claude, addFile("work", "b"))))
+	w.pass(pastLease)
+	assert.Empty(t, w.records("failed"))
+	assert.Len(t, w.records("done"), 5)
+}
+
+func TestAnApprovedEditThatSomeoneHasUndoneIsNotSentAgain(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, rule(`hold contains "closing" if input.state == "closed"`))
+	id := w.held(w.UpdateIssue(w.claude, &pb.UpdateIssueRequest{Repo: app, IssueNumber: 1, State: "closed"}))
+	w.losingOutcomes(func() { w.approve(id) })
+	w.done(w.UpdateIssue(w.agent("codex"), &pb.UpdateIssueRequest{Repo: app, IssueNumber: 1, State: "open"}))
+	w.pass(pastLease)
+	w.pass(pastLease)
+	assert.Equal(t, "stopped", w.show(id).GetState())
+	assert.False(t, w.app.Issues()[0].Closed)
+}

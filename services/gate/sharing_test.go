@@ -8,6 +8,7 @@ import (
 
 	"forgegate/practice"
 	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate"
 )
 
 // twoForges returns gates that share a data folder, and give their different forges one name.
@@ -67,4 +68,29 @@ func TestAnApprovedWriteGoesToTheRepositoryThatWasShown(t *testing.T) {
 	assert.Equal(t, "done", w.approve(id).GetState())
 	assert.Len(t, w.app.Issues()[0].Comments, 1)
 	assert.Empty(t, namesake.Issues()[0].Comments)
+}
+
+func TestAnApprovedWriteKeepsToItsAccountOnAForgeThatIsListedTwice(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil, func(w *world) {
+		second := w.config.Forges[0]
+		second.Name, second.Token = "second", gate.Secret(w.forge.AddUser("other"))
+		w.config.Forges = append(w.config.Forges, second)
+	})
+	assert.Equal(t, "done", w.approve(w.held(w.AddComment(w.claude, comment("second:"+app, "/lgtm")))).GetState())
+	assert.Equal(t, "other", w.app.Issues()[0].Comments[0].Author)
+	assert.Contains(t, failure(w.AddComment(w.claude, comment("second:else/where", "Hello"))), "second:else/where is outside")
+}
+
+func TestAClearanceSurvivesAChangeOfNames(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	w.read(vault)
+	id := w.held(w.AddComment(w.claude, comment(app, "One")))
+	w.config.Forges = append(w.config.Forges, newWorld(t, nil).config.Forges[0])
+	w.config.Forges[0].Name = "renamed"
+	w.reopen()
+	_, err := w.Approve(w.admin, &pb.ApproveRequest{Id: id, Sha256: w.show(id).GetSha256(), ClearHours: 1})
+	require.NoError(t, err)
+	w.done(w.AddComment(w.claude, comment("renamed:"+app, "Two")))
 }

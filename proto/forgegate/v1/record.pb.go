@@ -702,9 +702,11 @@ type Approval struct {
 	// The repository's page on the forge.
 	RepoUrl string `protobuf:"bytes,19,opt,name=repo_url,json=repoUrl,proto3" json:"repo_url,omitempty"`
 	// The other private repositories that its content may come from. Only their readers see it.
-	PrivateRepos  []string `protobuf:"bytes,20,rep,name=private_repos,json=privateRepos,proto3" json:"private_repos,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	PrivateRepos []string `protobuf:"bytes,20,rep,name=private_repos,json=privateRepos,proto3" json:"private_repos,omitempty"`
+	// Their pages on the forge, in the same order.
+	PrivateRepoUrls []string `protobuf:"bytes,21,rep,name=private_repo_urls,json=privateRepoUrls,proto3" json:"private_repo_urls,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Approval) Reset() {
@@ -873,6 +875,13 @@ func (x *Approval) GetRepoUrl() string {
 func (x *Approval) GetPrivateRepos() []string {
 	if x != nil {
 		return x.PrivateRepos
+	}
+	return nil
+}
+
+func (x *Approval) GetPrivateRepoUrls() []string {
+	if x != nil {
+		return x.PrivateRepoUrls
 	}
 	return nil
 }
@@ -1054,7 +1063,7 @@ const file_forgegate_v1_record_proto_rawDesc = "" +
 	"Alteration\x12\x14\n" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x12\x16\n" +
 	"\x06masked\x18\x02 \x01(\bR\x06masked\x12\x1c\n" +
-	"\tshortened\x18\x03 \x01(\bR\tshortened\"\xc6\x05\n" +
+	"\tshortened\x18\x03 \x01(\bR\tshortened\"\xf2\x05\n" +
 	"\bApproval\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x16\n" +
@@ -1079,7 +1088,8 @@ const file_forgegate_v1_record_proto_rawDesc = "" +
 	"\tclearable\x18\x11 \x03(\v2\x17.forgegate.v1.ClearanceR\tclearable\x124\n" +
 	"\tdocuments\x18\x12 \x03(\v2\x16.forgegate.v1.DocumentR\tdocuments\x12\x19\n" +
 	"\brepo_url\x18\x13 \x01(\tR\arepoUrl\x12#\n" +
-	"\rprivate_repos\x18\x14 \x03(\tR\fprivateRepos\"9\n" +
+	"\rprivate_repos\x18\x14 \x03(\tR\fprivateRepos\x12*\n" +
+	"\x11private_repo_urls\x18\x15 \x03(\tR\x0fprivateRepoUrls\"9\n" +
 	"\tClearance\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x18\n" +
 	"\asubject\x18\x02 \x01(\tR\asubject\"2\n" +

@@ -68,8 +68,17 @@ func (d *Desk) awaitClosed(ctx context.Context, id string, wait time.Duration) (
 // MayDecide reports whether the calling person may see and decide a hold. That takes
 // access to its repository, and to each private one that its content may come from.
 func MayDecide(ctx context.Context, w *facts.World, held *pb.Approval) bool {
-	return w.RulesOf(held.GetCaller(), repoOf(held)).MayApprove(w.Call.Caller) && w.MayRead(ctx, repoOf(held)) &&
-		!slices.ContainsFunc(held.GetPrivateRepos(), func(repo string) bool { return !w.MayRead(ctx, w.KeyOf(repo)) })
+	there, _ := w.At(repoOf(held), held.GetRepo()) // Where this gate does not serve it, the general rules count.
+	return w.RulesOf(held.GetCaller(), there).MayApprove(w.Call.Caller) && w.MayRead(ctx, repoOf(held)) &&
+		!slices.ContainsFunc(held.GetPrivateRepos(), func(repo string) bool { return !w.MayRead(ctx, privateKey(w, held, repo)) })
+}
+
+// privateKey returns the key of one of a hold's private repositories. A hold from a store of format 2 has only the name.
+func privateKey(w *facts.World, held *pb.Approval, repo string) store.RepoKey {
+	if at := slices.Index(held.GetPrivateRepos(), repo); at >= 0 && at < len(held.GetPrivateRepoUrls()) {
+		return store.RepoKey(held.GetPrivateRepoUrls()[at])
+	}
+	return w.KeyOf(repo)
 }
 
 func repoOf(held *pb.Approval) store.RepoKey { return store.RepoKey(held.GetRepoUrl()) }
@@ -132,7 +141,7 @@ func promiseClearances(tx *store.Tx, w *facts.World, held *pb.Approval, lasting 
 	for _, clearance := range held.GetClearable() {
 		item := store.BranchClearance(caller, repo.Branch(clearance.GetSubject()))
 		if clearance.GetKind() == clearsFlow {
-			item = store.FlowClearance(caller, w.KeyOf(clearance.GetSubject()), repo)
+			item = store.FlowClearance(caller, privateKey(w, held, clearance.GetSubject()), repo)
 		}
 		if err := tx.Promise(held.GetId(), item, lasting); err != nil {
 			return err

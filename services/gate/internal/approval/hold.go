@@ -17,6 +17,7 @@ import (
 	"forgegate/services/gate/internal/facts"
 	"forgegate/services/gate/internal/fault"
 	"forgegate/services/gate/internal/footer"
+	"forgegate/services/gate/internal/names"
 	"forgegate/services/gate/internal/ops"
 	"forgegate/services/gate/internal/prose"
 	"forgegate/services/gate/internal/store"
@@ -35,6 +36,7 @@ func Prepare(ctx context.Context, w *facts.World, write *ops.Write, holds []*pb.
 		Summary: w.Mask(write.Summary), Holds: holds, Plan: write.Plan, PrivateRepos: privateRepos(w, holds),
 		CreatedAt: timestamppb.New(w.Now()), ExpiresAt: timestamppb.New(w.Now().Add(w.Rules.HoldFor())),
 	}
+	shown.PrivateRepoUrls = names.Of(shown.GetPrivateRepos(), func(repo string) string { return string(w.KeyOf(repo)) })
 	if branch := write.Plan.GetRefUpdate().GetBranch(); branch != "" && len(clearedBy(clearsBranch, holds)) > 0 {
 		shown.Clearable = append(shown.Clearable, &pb.Clearance{Kind: clearsBranch, Subject: branch})
 	}

@@ -45,7 +45,7 @@ func callOf(held *pb.Approval) facts.Call {
 }
 
 func (d *Desk) serves(held *pb.Approval) bool {
-	return d.Sources.World(callOf(held)).Serving(repoOf(held)) != nil
+	return d.Sources.World(callOf(held)).Serving(repoOf(held), held.GetRepo()) != nil
 }
 
 // perform takes an approved write through the pipeline again, as its caller. Any number of
@@ -63,7 +63,7 @@ func (d *Desk) perform(ctx context.Context, id string) error {
 	}
 	call := callOf(held.Approval)
 	call.Approved = held
-	w, err := d.Sources.World(call).At(repoOf(held.Approval))
+	w, err := d.Sources.World(call).At(repoOf(held.Approval), held.Approval.GetRepo())
 	if err != nil {
 		return err
 	}

@@ -62,13 +62,11 @@ func (w *World) access(ctx context.Context, key store.RepoKey) *pb.Repo {
 	if key == "" || w.Call.Caller.GetGrant() == "" {
 		return &pb.Repo{}
 	}
-	there, err := w.At(key)
-	if err == nil {
-		there, err = there.Authorize(ctx)
+	for _, there := range w.everywhereAt(key) {
+		if there, err := there.Authorize(ctx); err == nil {
+			found, _ := there.lookUpRepo(ctx) // No answer is no access.
+			return found
+		}
 	}
-	if err != nil {
-		return nil
-	}
-	found, _ := there.lookUpRepo(ctx) // No answer is no access.
-	return found
+	return nil
 }

@@ -12,14 +12,11 @@ import (
 	"forgegate/services/gate/internal/store"
 )
 
-// outcomeWait is how long a call waits for the outcome of its caller's previous write.
-const outcomeWait = 250 * time.Millisecond
-
 // AwaitOutcome fails with a retryable error while a write of the caller's has no recorded
 // outcome, since the store does not yet say what that write made. The subject is the
-// write's operation id, or the Thing of its branch.
+// write's operation id, or the Thing that it changes.
 func (w *World) AwaitOutcome(ctx context.Context, subject string) error {
-	recorded, err := poll.Until(ctx, outcomeWait, func() (bool, error) {
+	recorded, err := poll.Until(ctx, w.sources.OutcomeWait, func() (bool, error) {
 		inFlight, err := w.sources.Store.InFlight(ctx, w.Call.Caller.GetId(), subject)
 		return !inFlight, err
 	})

@@ -2,6 +2,7 @@ package facts
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"google.golang.org/grpc/codes"
@@ -19,7 +20,7 @@ import (
 // whatever its name means in this gate.
 func (w *World) In(repo string) (*World, error) {
 	if held := w.Call.Approved; held != nil {
-		return w.At(store.RepoKey(held.Approval.GetRepoUrl()))
+		return w.At(store.RepoKey(held.Approval.GetRepoUrl()), held.Approval.GetRepo())
 	}
 	if masked := w.Mask(repo); masked != repo {
 		return nil, fault.Invalid("repo %q is a secret, not a repository", masked)
@@ -41,23 +42,32 @@ func (w *World) In(repo string) (*World, error) {
 	return w.enter(host, name), nil
 }
 
-// At is In for a repository's key. Of two forges with one address, it prefers one on which the repository is in scope.
-func (w *World) At(key store.RepoKey) (found *World, err error) {
-	for _, host := range w.sources.Forges {
-		if name, ok := host.nameOf(key); ok && (found == nil || !found.Rules.InScope()) {
-			found = w.enter(host, name)
-		}
+// At is In for a repository's key. If several forges in the config have its address, each
+// with its own credential and rules, the name under which it was shown says which is meant.
+func (w *World) At(key store.RepoKey, shown string) (*World, error) {
+	found := w.everywhereAt(key)
+	if len(found) > 1 {
+		found = slices.DeleteFunc(found, func(there *World) bool { return there.Name != shown })
 	}
-	if found == nil {
+	if len(found) == 0 {
 		return nil, fault.Conflict("this gate does not serve %s", key)
 	}
-	return found, nil
+	return found[0], nil
 }
 
-// Serving returns the world of a repository if this gate serves it to the caller, or else nil.
+func (w *World) everywhereAt(key store.RepoKey) (found []*World) {
+	for _, host := range w.sources.Forges {
+		if name, ok := host.nameOf(key); ok {
+			found = append(found, w.enter(host, name))
+		}
+	}
+	return found
+}
+
+// Serving is At if this gate serves the repository to the caller, or else nil.
 // Gates that share a store leave each other's holds and writes alone.
-func (w *World) Serving(key store.RepoKey) *World {
-	there, err := w.At(key)
+func (w *World) Serving(key store.RepoKey, shown string) *World {
+	there, err := w.At(key, shown)
 	if err != nil || !there.Rules.InScope() {
 		return nil
 	}
@@ -178,11 +188,10 @@ func (w *World) Repos(ctx context.Context) (usable []*pb.Repo, err error) {
 	return usable, nil
 }
 
-// RulesOf returns the rules that bind another caller in a repository, which may be empty or not served here.
-func (w *World) RulesOf(caller *pb.Caller, key store.RepoKey) *policy.Rules {
-	there, err := w.At(key)
-	if err != nil {
+// RulesOf returns the rules that bind another caller in a repository, which may be nil.
+func (w *World) RulesOf(caller *pb.Caller, repo *World) *policy.Rules {
+	if repo == nil {
 		return w.policy.For(caller, nil)
 	}
-	return w.policy.For(caller, there.RepoFacts())
+	return w.policy.For(caller, repo.RepoFacts())
 }

@@ -32,6 +32,8 @@ type Sources struct {
 	Policy  *policy.Engine
 	Secrets *secrets.Scanner
 	Now     func() time.Time
+	// OutcomeWait is how long a call waits for the outcome of its caller's previous write to the same thing.
+	OutcomeWait time.Duration
 	// PublicURL is the console's address, without a trailing slash.
 	PublicURL string
 	// Credential returns the forge token of a caller that has a grant.

@@ -82,6 +82,13 @@ func (w *World) Doing(action string) *World {
 	return w.As(call)
 }
 
+// About returns the same call, to be filed in the audit log under a repository that it does not enter.
+func (w *World) About(repo *World) *World {
+	filed := w.As(w.Call)
+	filed.Name = repo.Name
+	return filed
+}
+
 // Refresh returns a world that knows the repository's visibility, and has yet to look at its branches.
 func (w *World) Refresh(ctx context.Context) (fresh *World, err error) {
 	fresh = w.As(w.Call)

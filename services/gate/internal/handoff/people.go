@@ -16,7 +16,7 @@ import (
 // person's plans from another, since no repository says who may read them.
 func MayHandle(w *facts.World, h *store.Handoff) bool {
 	theirs, mine := h.Source.GetPerson(), w.Call.Caller.GetPerson()
-	return w.RulesOf(h.Source, "").MayApprove(w.Call.Caller) && (theirs == "" || mine == "" || theirs == mine)
+	return w.RulesOf(h.Source, nil).MayApprove(w.Call.Caller) && (theirs == "" || mine == "" || theirs == mine)
 }
 
 func notTheirs(h *store.Handoff) error {

@@ -26,8 +26,8 @@ type editRequest interface {
 	GetRemoveLabels() []string
 }
 
-func describeEdit(action string, req editRequest, title, body *string) (Intent, error) {
-	intent := Intent{Action: action, Draft: Draft{Title: title, Body: body, Labels: req.GetAddLabels()}}
+func describeEdit(action string, number int32, req editRequest, title, body *string) (Intent, error) {
+	intent := Intent{Action: action, Issue: number, Draft: Draft{Title: title, Body: body, Labels: req.GetAddLabels()}}
 	for _, label := range req.GetAddLabels() {
 		if names.Spelling(req.GetRemoveLabels(), label) != "" {
 			return intent, fault.Invalid("the label %.100q is in both add_labels and remove_labels", label)

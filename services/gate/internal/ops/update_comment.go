@@ -13,7 +13,7 @@ import (
 
 var updateComment = operation[*pb.UpdateCommentRequest]{
 	describe: func(req *pb.UpdateCommentRequest) (Intent, error) {
-		return Intent{Action: "update_comment", Draft: Draft{Body: &req.Body}}, nil
+		return Intent{Action: "update_comment", Comment: req.GetCommentId(), Draft: Draft{Body: &req.Body}}, nil
 	},
 	plan: planCommentEdit,
 	step: step[*pb.CommentEdit]{apply: viaAPI(forge.Writer.EditComment), find: findCommentEdit},

@@ -11,7 +11,7 @@ import (
 
 var updateIssue = operation[*pb.UpdateIssueRequest]{
 	describe: func(req *pb.UpdateIssueRequest) (Intent, error) {
-		intent, err := describeEdit("update_issue", req, req.Title, req.Body)
+		intent, err := describeEdit("update_issue", req.GetIssueNumber(), req, req.Title, req.Body)
 		if req.GetCloseReason() != "" && req.GetState() != "closed" {
 			return intent, fault.Invalid(`close_reason goes with "state": "closed"`)
 		}

@@ -13,7 +13,7 @@ const actionUpdatePull = "update_pull_request"
 
 var updatePullRequest = operation[*pb.UpdatePullRequestRequest]{
 	describe: func(req *pb.UpdatePullRequestRequest) (Intent, error) {
-		return describeEdit(actionUpdatePull, req, req.Title, req.Body)
+		return describeEdit(actionUpdatePull, req.GetPullNumber(), req, req.Title, req.Body)
 	},
 	plan: planPullEdit,
 	step: editStep,

@@ -39,12 +39,28 @@ type Intent struct {
 	// Branch is the branch that it moves or needs, and Moves is set if it moves it.
 	Branch string
 	Moves  bool
+	// Issue or Comment is the thing that it edits, if any.
+	Issue   int32
+	Comment int64
 	// Reveals is set if its answer or its error can tell what a file says, which makes it a read too.
 	Reveals bool
 	// JudgeOnly is set for work that was made outside the gate, and is never performed.
 	JudgeOnly bool
 	// Draft has the texts and labels that were asked for.
 	Draft Draft
+}
+
+// Subject returns the thing that the write moves or edits, or "" if it only adds something.
+func (i Intent) Subject(repo store.RepoKey) store.Thing {
+	switch {
+	case i.Moves:
+		return repo.Branch(i.Branch)
+	case i.Issue != 0:
+		return repo.Issue(i.Issue)
+	case i.Comment != 0:
+		return repo.Comment(i.Comment)
+	}
+	return ""
 }
 
 // Draft is the part of a request that the policy may amend.

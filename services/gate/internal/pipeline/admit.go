@@ -41,7 +41,7 @@ func (p *Pipeline) Scope(ctx context.Context, w *facts.World, repo string) (*fac
 	if err != nil {
 		return w, err
 	}
-	if violations := there.Rules.ScopeViolations(); len(violations) > 0 {
+	if violations := there.Rules.ScopeViolations(there.Name); len(violations) > 0 {
 		return there, p.denyEarly(ctx, there, violations)
 	}
 	return there.Authorize(ctx)

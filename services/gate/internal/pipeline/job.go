@@ -19,7 +19,7 @@ type job struct {
 	request ops.Request
 	op      ops.Operation
 	intent  ops.Intent
-	// key is zero for a write that will not be performed.
+	// key is zero for work that is only judged.
 	key store.Idempotency
 	// charged is set once an earlier attempt has been counted against the budget.
 	charged bool

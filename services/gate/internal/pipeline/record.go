@@ -51,7 +51,7 @@ func (p *Pipeline) Update(ctx context.Context, w *facts.World, subject string, a
 }
 
 // answerWithoutWriting answers a write that would change nothing, a dry run or a trial.
-// The last two meet pause and budget as the live call would.
+// The last two are refused where the live call would be.
 func (p *Pipeline) answerWithoutWriting(ctx context.Context, w *facts.World, j job, write *ops.Write, decision audit.Decision) (*pb.WriteResult, error) {
 	result, row := proto.CloneOf(write.Unchanged), audit.Row(w, store.Allowed, decision)
 	summary, holds := w.Mask(write.Summary), decision.Verdict.GetHold()
@@ -59,6 +59,9 @@ func (p *Pipeline) answerWithoutWriting(ctx context.Context, w *facts.World, j j
 	case result != nil:
 		result.Status = "unchanged"
 	case len(holds) > 0:
+		if err := approval.CheckStorable(w, j.request.Message, decision.Input.GetSecrets()); err != nil {
+			return nil, err
+		}
 		row = audit.Row(w, store.Held, decision)
 		result = &pb.WriteResult{Status: "dry_run", Holds: fault.Brief(holds), Note: "Nothing was done. This would wait for a person: " + summary}
 	default:

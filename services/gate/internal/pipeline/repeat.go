@@ -30,39 +30,44 @@ var errRequestIDTaken = fault.Invalid("request_id was used for a different reque
 
 // idempotency returns what identifies a write across the calls that ask for it.
 func idempotency(w *facts.World, j job) (key store.Idempotency, err error) {
-	if w.Call.Operation == "" {
+	if j.intent.JudgeOnly {
 		return key, nil
 	}
-	request, where := j.request.Message, string(w.Key)+" "
-	if j.intent.Moves {
-		key.Branch = w.Key.Branch(j.intent.Branch)
+	request, where := j.request.Message.ProtoReflect(), string(w.Key)+" "
+	if field := request.Descriptor().Fields().ByName("dry_run"); field != nil && request.Has(field) {
+		// A dry run has the key of the call that it tries.
+		request = proto.Clone(j.request.Message).ProtoReflect()
+		request.Clear(field)
 	}
+	key.Subject = j.intent.Subject(w.Key)
 	if j.intent.Creates {
 		key.KeepFor = repeatWindow
 	}
-	if r, ok := request.(interface{ GetRequestId() string }); ok && r.GetRequestId() != "" {
+	if r, ok := j.request.Message.(interface{ GetRequestId() string }); ok && r.GetRequestId() != "" {
 		key.Key, key.KeepFor = "id "+store.SHA256([]byte(where + r.GetRequestId()))[:32], requestIDLife
 	}
 	if held := w.Call.Approved; held != nil {
 		key.Key, key.Fingerprint = held.Key, held.Fingerprint
 		return key, nil
 	}
-	data, err := proto.MarshalOptions{Deterministic: true}.MarshalAppend([]byte(where+string(proto.MessageName(request))+" "), request)
+	data, err := proto.MarshalOptions{Deterministic: true}.MarshalAppend([]byte(where+string(request.Descriptor().FullName())+" "), request.Interface())
 	key.Fingerprint = store.SHA256(data)[:32]
 	key.Key = cmp.Or(key.Key, key.Fingerprint)
 	return key, err
 }
 
-// earlierResult records and returns the answer to an earlier call that this one repeats. It is nil if there was none.
+// earlierResult records and returns the answer to an earlier call that this one repeats. It is nil
+// if there was none. It also waits for the caller's other write to the same thing, if there is one.
 func (p *Pipeline) earlierResult(ctx context.Context, w *facts.World, key store.Idempotency) (*pb.WriteResult, error) {
-	if key.Key == "" {
-		return nil, nil //nolint:nilnil // what is not performed repeats nothing
+	if w.Call.Operation == "" {
+		return nil, p.checkRequestID(ctx, w, key)
 	}
 	first, err := p.awaitEarlier(ctx, w, key)
-	if err == nil && first.Fingerprint != "" && key.Branch != "" && !key.Explicit() {
-		// A later write of the caller's may have reverted the first, which its outcome will tell.
-		if err = w.AwaitOutcome(ctx, string(key.Branch)); err == nil {
-			first, err = p.awaitEarlier(ctx, w, key)
+	repeated := first.Fingerprint != ""
+	if err == nil && key.Subject != "" && (!repeated || !key.Explicit()) {
+		err = w.AwaitOutcome(ctx, string(key.Subject))
+		if err == nil && repeated {
+			first, err = p.awaitEarlier(ctx, w, key) // That write may have reverted the first.
 		}
 	}
 	var result *pb.WriteResult
@@ -81,6 +86,21 @@ func (p *Pipeline) earlierResult(ctx context.Context, w *facts.World, key store.
 		return nil, err
 	}
 	return result, p.Store.Note(ctx, repeatRow(w, result))
+}
+
+// checkRequestID fails a dry run or a trial whose request_id would fail the live call.
+func (p *Pipeline) checkRequestID(ctx context.Context, w *facts.World, key store.Idempotency) error {
+	if !key.Explicit() {
+		return nil
+	}
+	first, err := p.Store.Earlier(ctx, w.Call.Caller.GetId(), key.Key)
+	switch {
+	case first.Fingerprint != "" && first.Fingerprint != key.Fingerprint:
+		return errRequestIDTaken
+	case first.Fingerprint == "" && first.Held:
+		_, err = p.earlierHold(ctx, w, key)
+	}
+	return err
 }
 
 // awaitEarlier waits for the end of a write that has the key.

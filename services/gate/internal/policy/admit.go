@@ -16,13 +16,13 @@ func (r *Rules) InScope() bool {
 	})
 }
 
-// ScopeViolations refuses a repository outside the caller's scope.
-func (r *Rules) ScopeViolations() []*pb.Violation {
+// ScopeViolations refuses a repository outside the caller's scope, under the name that the caller knows.
+func (r *Rules) ScopeViolations(name string) []*pb.Violation {
 	if r.repo.GetFullName() == "" || r.InScope() {
 		return nil
 	}
 	return []*pb.Violation{{
-		Rule: "repos", Message: r.repo.GetFullName() + " is outside your scope", Fix: "Use one from list_repos, or ask a person to add it to `repos`.",
+		Rule: "repos", Message: name + " is outside your scope", Fix: "Use one from list_repos, or ask a person to add it to `repos`.",
 	}}
 }
 
@@ -42,5 +42,5 @@ func (r *Rules) ToolViolations(action string, writes bool) (violations []*pb.Vio
 
 // admit returns both kinds of violation for a recorded or hand-written input.
 func (r *Rules) admit(input *pb.Input) []*pb.Violation {
-	return append(r.ScopeViolations(), r.ToolViolations(input.GetAction(), input.GetWrite() && input.GetMode() != Check)...)
+	return append(r.ScopeViolations(r.repo.GetFullName()), r.ToolViolations(input.GetAction(), input.GetWrite() && input.GetMode() != Check)...)
 }

@@ -225,7 +225,7 @@ func (p *program) addOutput(name, kind string, ref ast.Ref) {
 	o.query = ast.Equality.Expr(ast.NewTerm(ref), ast.NewTerm(o.variable))
 	for _, definition := range definitions {
 		o.definitions = append(o.definitions, conditionsOf(definition.Body))
-		o.readsHistory = o.readsHistory || kind == "hold" && readsHistory(p.compiler, definition, map[*ast.Rule]bool{})
+		o.readsHistory = o.readsHistory || stages[kind] == deciding && readsHistory(p.compiler, definition, map[*ast.Rule]bool{})
 	}
 	p.outputs = append(p.outputs, o)
 	p.rules[name].describes = p.rules[name].describes || kind == "describe"

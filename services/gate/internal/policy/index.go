@@ -19,7 +19,7 @@ type output struct {
 	query       *ast.Expr
 	variable    ast.Var
 	definitions [][]condition
-	// readsHistory is set for a hold that can depend on the caller's private reads.
+	// readsHistory is set for a finding that can depend on the caller's private reads.
 	readsHistory bool
 }
 

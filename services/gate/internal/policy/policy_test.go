@@ -106,8 +106,8 @@ func TestScope(t *testing.T) {
 		forge, fullName, _ := strings.Cut(name, ":")
 		assert.Equal(t, want, p.For(claude, &pb.RepoFacts{Forge: forge, FullName: fullName}).InScope(), name)
 	}
-	assert.Equal(t, "repos", p.For(claude, &pb.RepoFacts{FullName: "other/x"}).ScopeViolations()[0].GetRule())
-	assert.Empty(t, p.For(claude, nil).ScopeViolations())
+	assert.Equal(t, "repos", p.For(claude, &pb.RepoFacts{FullName: "other/x"}).ScopeViolations("other/app")[0].GetRule())
+	assert.Empty(t, p.For(claude, nil).ScopeViolations("other/app"))
 	assert.True(t, p.NamesRepos())
 
 	bare, err := Load(Source{})

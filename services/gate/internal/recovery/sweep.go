@@ -18,7 +18,7 @@ const giveUpAfter = 7 * 24 * time.Hour
 func (r *Recovery) Sweep(ctx context.Context, spawn func(func())) error {
 	orphans, err := r.Store.Orphans(ctx)
 	for _, write := range orphans {
-		w := r.Sources.World(facts.Call{Caller: write.Decision.GetPayload().GetInput().GetCaller()}).Serving(write.Repo)
+		w := r.Sources.World(facts.Call{Caller: write.Decision.GetPayload().GetInput().GetCaller()}).Serving(write.Repo, write.Decision.GetRepo())
 		if w == nil && r.age(write) <= giveUpAfter {
 			continue
 		}
@@ -39,13 +39,24 @@ func (r *Recovery) settle(ctx context.Context, w *facts.World, write *store.Writ
 	case err == nil && age < settled:
 		// Its gate died, and the forge may still be at work on it.
 		r.extend(ctx, write, min(store.Lease, settled-age))
+	case err == nil && write.Approved() && mayBeUndone(write):
+		r.Audit.Outcome(ctx, write, store.Failed, detail(notFound), func(tx *store.Tx) error {
+			return tx.Abandon(write, notFound+". Someone may have changed it back, so it is not sent again; the agent can ask again")
+		})
 	case err == nil:
-		r.release(ctx, write, store.Failed, "the write was cut off, and the forge does not bear it out")
+		r.release(ctx, write, store.Failed, notFound)
 	case age > giveUpAfter:
 		r.release(ctx, write, store.Unknown, "gave up looking: "+r.Sources.Secrets.Mask(err.Error()))
 	case age < time.Hour:
 		r.extend(ctx, write, 2*time.Second)
 	}
+}
+
+const notFound = "the write was cut off, and the forge does not bear it out"
+
+// mayBeUndone reports whether a write leaves no trace once someone changes the same thing again: an edit, or a deletion.
+func mayBeUndone(write *store.Write) bool {
+	return write.Decision.GetPayload().GetChange().GetReplaced() != nil && write.Plan.GetRefUpdate().GetNewCommit() == ""
 }
 
 func (r *Recovery) findAsCaller(ctx context.Context, w *facts.World, write *store.Write) (*pb.WriteResult, error) {

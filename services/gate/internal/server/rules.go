@@ -21,11 +21,11 @@ import (
 
 // getRules is among the caller's tools or not, whatever repository it asks about.
 func (s *Server) getRules(ctx context.Context, w *facts.World, req *pb.GetRulesRequest) (*pb.GetRulesResponse, error) {
-	return pipeline.Read(ctx, s.Pipeline, w, "", nil, func(w *facts.World) (*pb.GetRulesResponse, error) {
-		there, err := s.Pipeline.Scope(ctx, w, req.GetRepo())
-		if err != nil {
-			return nil, err
-		}
+	there, err := s.Pipeline.Scope(ctx, w, req.GetRepo())
+	if err != nil {
+		return nil, err
+	}
+	return pipeline.Read(ctx, s.Pipeline, w.About(there), "", nil, func(*facts.World) (*pb.GetRulesResponse, error) {
 		return &pb.GetRulesResponse{Text: there.Rules.Describe("agents")}, nil
 	})
 }

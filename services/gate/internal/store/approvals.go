@@ -55,7 +55,7 @@ func NewHold(key Idempotency, approval *pb.Approval, request proto.Message) (*Ho
 	h := &Hold{Idempotency: key, shown: shown, summary: &pb.Approval{
 		Id: approval.GetId(), Action: approval.GetAction(), Repo: approval.GetRepo(), RepoUrl: approval.GetRepoUrl(),
 		Caller: approval.GetCaller(), Via: approval.GetVia(),
-		Summary: approval.GetSummary(), Holds: approval.GetHolds(), PrivateRepos: approval.GetPrivateRepos(),
+		Summary: approval.GetSummary(), Holds: approval.GetHolds(), PrivateRepos: approval.GetPrivateRepos(), PrivateRepoUrls: approval.GetPrivateRepoUrls(),
 		CreatedAt: approval.GetCreatedAt(), ExpiresAt: approval.GetExpiresAt(),
 	}}
 	h.request, err = proto.Marshal(wrapped)
@@ -83,7 +83,7 @@ func (tx *Tx) AddHold(h *Hold, decision *pb.Record, budget *Budget) error {
 	}
 	_, err = tx.Exec(`INSERT INTO approvals (id, state, caller, retry_key, fingerprint, branch, expires_at, changed_at, decided_by, summary)
 		VALUES ($1, 'pending', $2, $3, $4, $5, $6, $7, '', $8)`,
-		h.summary.GetId(), decision.GetCaller(), h.Key, h.Fingerprint, h.Branch, h.summary.GetExpiresAt().AsTime().UnixMicro(), tx.Now.UnixMicro(), Column{h.summary})
+		h.summary.GetId(), decision.GetCaller(), h.Key, h.Fingerprint, h.Subject, h.summary.GetExpiresAt().AsTime().UnixMicro(), tx.Now.UnixMicro(), Column{h.summary})
 	if err != nil {
 		return err
 	}

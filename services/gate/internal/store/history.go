@@ -68,13 +68,15 @@ func (s *Store) Recall(ctx context.Context, item HistoryItem) (time.Time, error)
 
 // Taints lists the private repositories that a caller has read, by their keys, as seen from the one that it now writes to.
 func (s *Store) Taints(ctx context.Context, caller string, to RepoKey) (reads []*pb.PrivateRead, err error) {
-	err = s.each(ctx, `SELECT r.subject, r.at, coalesce(c.at, 0) FROM marks r
+	err = s.each(ctx, `SELECT r.subject, r.at, coalesce(c.at, 0), (SELECT coalesce(max(last_taint), 0) FROM converted_forges) FROM marks r
 		LEFT JOIN marks c ON c.caller = r.caller AND c.kind = 'flow' AND c.subject = r.subject || $2
 		WHERE r.caller = $1 AND r.kind = 'private' ORDER BY r.subject`, []any{caller, FlowClearance(caller, "", to).subject}, func(rows *sql.Rows) error {
 		var repo string
-		var at, clearedUntil int64
-		err := rows.Scan(&repo, &at, &clearedUntil)
-		reads = append(reads, &pb.PrivateRead{Repo: repo, At: timestamp(at), SameRepo: repo == string(to), Cleared: clearedUntil > s.now().UnixMicro()})
+		var at, clearedUntil, lastConverted int64
+		err := rows.Scan(&repo, &at, &clearedUntil, &lastConverted)
+		// A converted taint may be that of a namesake on another gate's forge.
+		same := repo == string(to) && at > lastConverted
+		reads = append(reads, &pb.PrivateRead{Repo: repo, At: timestamp(at), SameRepo: same, Cleared: clearedUntil > s.now().UnixMicro()})
 		return err
 	})
 	return reads, err

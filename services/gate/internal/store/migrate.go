@@ -45,24 +45,25 @@ func (s *Store) migrate(ctx context.Context) error {
 }
 
 // ConvertKeys completes migration 3 for one forge: it gives keys by address to the rows that
-// have the forge's name. Ownership and clearances are copied and not moved, since another
-// gate on this store may have used the same name. Close the store if it fails.
+// have the forge's name. Ownership is copied and not moved, since another gate on this store
+// may have used the same name, and the forge has to bear it out anyway. Close the store if it fails.
 func (s *Store) ConvertKeys(ctx context.Context, forgeName, address string) error {
 	if done, err := s.one(ctx, `SELECT 1 FROM converted_forges WHERE name = $1 AND address = $2`, []any{forgeName, address}, new(int)); done || err != nil {
 		return err
 	}
 	converted := func(column string) string {
-		return `substr(replace(' ' || ` + column + `, ' ' || $1 || ':', ' ' || $2 || '/'), 2)`
+		// The outer replace keeps an address whole where a forge is named "https".
+		return `substr(replace(replace(' ' || ` + column + `, ' ' || $1 || ':', ' ' || $2 || '/'), ' ' || $2 || '///', ' ' || $1 || '://'), 2)`
 	}
 	thing, subject, branch := converted("thing"), converted("subject"), converted("branch")
 	return s.upgrade(ctx, func(conn *sql.Conn) error {
 		for _, statement := range []string{
+			`INSERT INTO converted_forges SELECT $1, $2, coalesce(max(at), 0) FROM marks WHERE kind = 'private' AND subject <> ` + subject + ` ON CONFLICT DO NOTHING`,
 			`INSERT INTO owned SELECT ` + thing + `, caller, head, sole FROM owned WHERE thing <> ` + thing + ` ON CONFLICT DO NOTHING`,
 			`INSERT INTO marks SELECT caller, kind, ` + subject + `, at FROM marks WHERE subject <> ` + subject + ` ON CONFLICT DO NOTHING`,
-			`DELETE FROM marks WHERE kind = 'private' AND subject NOT LIKE '%://%' AND subject <> ` + subject,
+			`DELETE FROM marks WHERE subject <> ` + subject,
 			`UPDATE writes SET branch = ` + branch + ` WHERE branch <> '' AND ` + branch + ` LIKE repo_url || ' %'`,
 			`UPDATE approvals SET branch = ` + branch + ` WHERE branch NOT LIKE '%://%' AND branch <> ` + branch,
-			`INSERT INTO converted_forges VALUES ($1, $2) ON CONFLICT DO NOTHING`,
 		} {
 			if _, err := conn.ExecContext(ctx, statement, forgeName, address); err != nil {
 				return fmt.Errorf("convert the store's keys for the forge %s: %w", forgeName, err)

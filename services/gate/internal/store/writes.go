@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -26,8 +27,8 @@ type Idempotency struct {
 	Key string
 	// Fingerprint is the hash of the request.
 	Fingerprint string
-	// Branch is the branch that the write moves, if any.
-	Branch Thing
+	// Subject is the branch that the write moves, or the thing that it edits, if any.
+	Subject Thing
 	// KeepFor is how long after its end the result answers repeats.
 	KeepFor time.Duration
 }
@@ -79,7 +80,8 @@ func (w *Write) row(more ...any) []any {
 	return append([]any{w.Decision.GetCaller(), w.Key, w.Decision.GetOperationId()}, more...)
 }
 
-func (w *Write) approved() bool { return w.Decision.GetPayload().GetApprovedBy() != "" }
+// Approved reports whether the write was held first.
+func (w *Write) Approved() bool { return w.Decision.GetPayload().GetApprovedBy() != "" }
 
 // storedPlan is nil if the decision has an exact copy of the plan, so that a long text is not stored twice.
 func (w *Write) storedPlan() *pb.Plan {
@@ -96,6 +98,12 @@ func (tx *Tx) Claim(w *Write, budget *Budget) error {
 	if err := tx.checkHolds(w); err != nil {
 		return err
 	}
+	if w.Subject != "" {
+		// If this write changed the subject again, recovery could no longer tell whether the earlier one had landed.
+		if busy, err := tx.inFlight(w.Decision.GetCaller(), string(w.Subject)); busy || err != nil {
+			return cmp.Or(err, ErrClaimed)
+		}
+	}
 	if err := tx.Admit(w.Decision, budget); err != nil {
 		return err
 	}
@@ -103,7 +111,7 @@ func (tx *Tx) Claim(w *Write, budget *Budget) error {
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $11, $12, $13) ON CONFLICT (caller, retry_key) DO UPDATE SET operation = $3, fingerprint = $4,
 		branch = $5, keep_for = $6, lease_until = $7, decision = $8, plan = $9, repo_url = $11, undo = $12, effect = $13,
 		keep_until = NULL, result = NULL WHERE writes.keep_until <= $10`,
-		w.row(w.Fingerprint, w.Branch, w.KeepFor.Microseconds(), tx.Now.Add(Lease).UnixMicro(), Column{w.Decision}, Column{w.storedPlan()},
+		w.row(w.Fingerprint, w.Subject, w.KeepFor.Microseconds(), tx.Now.Add(Lease).UnixMicro(), Column{w.Decision}, Column{w.storedPlan()},
 			tx.Now.UnixMicro(), w.Repo, w.undo, w.effect)...)
 	if n == 0 {
 		return cmp.Or(err, ErrClaimed)
@@ -113,7 +121,7 @@ func (tx *Tx) Claim(w *Write, budget *Budget) error {
 
 // checkHolds lets an approved write through only while its approval stands, and keeps any other off a request_id that a hold has reserved.
 func (tx *Tx) checkHolds(w *Write) error {
-	if w.approved() {
+	if w.Approved() {
 		return tx.checkApproved(w.Decision.GetOperationId())
 	}
 	if !w.Explicit() {
@@ -142,7 +150,7 @@ func (tx *Tx) Complete(w *Write, result *pb.WriteResult, made Made) (err error) 
 		_, err = tx.Exec(`UPDATE writes SET lease_until = NULL, decision = NULL, plan = NULL, keep_until = $4, result = $5 WHERE `+inFlight,
 			w.row(tx.Now.Add(w.KeepFor).UnixMicro(), Column{result})...)
 	}
-	if err == nil && w.approved() {
+	if err == nil && w.Approved() {
 		err = tx.closeAsDone(w.Decision.GetOperationId(), result)
 	}
 	if err == nil && made.From != "" {
@@ -160,6 +168,17 @@ func (tx *Tx) Complete(w *Write, result *pb.WriteResult, made Made) (err error) 
 func (tx *Tx) Release(w *Write) error {
 	_, err := tx.Exec(`DELETE FROM writes WHERE `+inFlight, w.row()...)
 	return err
+}
+
+// Abandon is Release for an approved write that must not be sent again. Its hold stops.
+func (tx *Tx) Abandon(w *Write, reason string) error {
+	if err := tx.Release(w); err != nil {
+		return err
+	}
+	if err := tx.Conclude(w.Decision.GetOperationId(), Stopped, reason, nil); !errors.Is(err, ErrClaimed) {
+		return err
+	}
+	return nil
 }
 
 // Earlier is what earlier calls with the same idempotency key have come to.
@@ -181,10 +200,18 @@ func (s *Store) Earlier(ctx context.Context, caller, key string) (Earlier, error
 	return e, err
 }
 
-// InFlight reports whether a write of the caller's still lacks its outcome. The subject is the write's operation id, or the Thing of its branch.
-func (s *Store) InFlight(ctx context.Context, caller, subject string) (bool, error) {
+// InFlight reports whether a write of the caller's still lacks its outcome. The write is named by its operation id, or by its Subject.
+func (s *Store) InFlight(ctx context.Context, caller, write string) (found bool, err error) {
+	err = s.Read(ctx, func(r Reader) error {
+		found, err = r.inFlight(caller, write)
+		return err
+	})
+	return found, err
+}
+
+func (r Reader) inFlight(caller, write string) (bool, error) {
 	// The concatenation keeps the planner on the index of leases, which is the small one.
-	return s.one(ctx, `SELECT 1 FROM writes WHERE lease_until > 0 AND caller || '' = $1 AND $2 IN (operation, branch) LIMIT 1`, []any{caller, subject}, new(int))
+	return r.One(`SELECT 1 FROM writes WHERE lease_until > 0 AND caller || '' = $1 AND $2 IN (operation, branch) LIMIT 1`, []any{caller, write}, new(int))
 }
 
 // Orphans lists the writes in flight whose lease has run out.
@@ -193,7 +220,7 @@ func (s *Store) Orphans(ctx context.Context) (orphans []*Write, err error) {
 		WHERE lease_until < $1 ORDER BY lease_until LIMIT 200`, []any{s.now().UnixMicro()}, func(rows *sql.Rows) error {
 		w := &Write{Decision: &pb.Record{}, Plan: &pb.Plan{}}
 		orphans = append(orphans, w)
-		err := rows.Scan(&w.Key, &w.Fingerprint, &w.Branch, &w.Repo, &w.effect, &w.undo, &w.KeepFor, Column{w.Decision}, Column{w.Plan})
+		err := rows.Scan(&w.Key, &w.Fingerprint, &w.Subject, &w.Repo, &w.effect, &w.undo, &w.KeepFor, Column{w.Decision}, Column{w.Plan})
 		if w.storedPlan() == nil {
 			w.Plan = w.Decision.GetPayload().GetChange().GetPlan()
 		}

@@ -52,7 +52,7 @@ func hold(ctx context.Context, s *store.Store, id string, key store.Idempotency)
 
 func TestALeaseRunsOutByTheGivenClock(t *testing.T) {
 	eachStore(t, func(t *testing.T, s *store.Store, pass func(time.Duration)) {
-		require.NoError(t, claim(t.Context(), s, newWrite("o1", store.Idempotency{Key: "k", Fingerprint: "k", Branch: app.Branch("work")})))
+		require.NoError(t, claim(t.Context(), s, newWrite("o1", store.Idempotency{Key: "k", Fingerprint: "k", Subject: app.Branch("work")})))
 		for subject, want := range map[string]bool{"o1": true, string(app.Branch("work")): true, "o2": false} {
 			inFlight, err := s.InFlight(t.Context(), "claude", subject)
 			require.NoError(t, err)
@@ -148,6 +148,15 @@ func TestKeysByNameAreConvertedOnceForEachForge(t *testing.T) {
 		require.Len(t, taints, 1)
 		assert.Equal(t, string(second), taints[0].GetRepo())
 		assert.True(t, taints[0].GetCleared())
+
+		taints, err = s.Taints(ctx, "claude", second)
+		require.NoError(t, err)
+		assert.False(t, taints[0].GetSameRepo(), "it may have been a namesake")
+		require.NoError(t, cmp.Or(s.ConvertKeys(ctx, "a", "https://later.example"), s.ConvertKeys(ctx, "https", "https://odd.example")))
+		taints, err = s.Taints(ctx, "claude", "https://later.example/acme/app")
+		require.NoError(t, err)
+		assert.Equal(t, string(second), taints[0].GetRepo())
+		assert.False(t, taints[0].GetCleared(), "a later forge of the same name gets no clearance")
 
 		deleted := store.Made{Thing: app.Branch("work"), From: "abc"}
 		require.NoError(t, s.Change(ctx, func(tx *store.Tx) error {
