@@ -75,7 +75,7 @@ func (s *ruleSet) matches(text string) []match {
 			if cut || !r.accepts(text, from+place[0], start, end) || s.placeholder().MatchString(value) {
 				continue
 			}
-			found = append(found, match{kind: r.kind, value: value, start: start, end: end, certainty: r.certainty})
+			found = append(found, match{kind: r.kind, value: value, span: span{start, end}, certainty: r.certainty})
 			resume[r] = max(resume[r], end)
 		}
 	}

@@ -16,6 +16,9 @@ import (
 // OwnKind is the kind of the gate's own credentials and of every gate token.
 const OwnKind = "forgegate-credential"
 
+// OwnMask is what Mask and MaskOwn put in the place of a secret of OwnKind.
+const OwnMask = "[masked " + OwnKind + "]"
+
 // Finding tells of a secret without revealing it.
 type Finding struct {
 	// Kind is the rule's name, such as "github-pat", or OwnKind.
@@ -24,6 +27,19 @@ type Finding struct {
 	Line int
 	// Fingerprint is a short hash of the value, the same wherever it appears.
 	Fingerprint string
+	// Generic tells that only its context gave the value away: it has no
+	// provider's format and is not the gate's own.
+	Generic bool
+
+	value *string // fmt prints a pointer as an address
+}
+
+// Value returns the secret as it stands in the scanned text, encoded if it was.
+func (f Finding) Value() string {
+	if f.value == nil {
+		return ""
+	}
+	return *f.value
 }
 
 // Scanner looks for secrets. It is safe for concurrent use.
@@ -43,7 +59,7 @@ func (s *Scanner) Find(text string, also ...string) []Finding {
 	var findings []Finding
 	seen := map[string]int{} // by fingerprint, the last line
 	line, at := 1, 0
-	for i, m := range s.matches(text, also) {
+	for i, m := range s.matches(text, also, library()) {
 		if i > 0 && m.start == at {
 			continue // a less exact rule's view of the same value
 		}
@@ -51,7 +67,10 @@ func (s *Scanner) Find(text string, also ...string) []Finding {
 		at = m.start
 		if id := fingerprint(m.value); seen[id] != line {
 			seen[id] = line
-			findings = append(findings, Finding{Kind: m.kind, Line: line, Fingerprint: id})
+			findings = append(findings, Finding{
+				Kind: m.kind, Line: line, Fingerprint: id,
+				Generic: m.certainty == byContext, value: new(text[m.start:m.end]),
+			})
 		}
 	}
 	return findings
@@ -59,7 +78,16 @@ func (s *Scanner) Find(text string, also ...string) []Finding {
 
 // Mask returns text with each secret replaced by "[masked KIND]".
 func (s *Scanner) Mask(text string, also ...string) string {
-	matches := s.matches(text, also)
+	return mask(text, s.matches(text, also, library()))
+}
+
+// MaskOwn masks only the secrets of OwnKind. A text without one is returned as
+// it is, with no allocation.
+func (s *Scanner) MaskOwn(text string, also ...string) string {
+	return mask(text, s.matches(text, also, nil))
+}
+
+func mask(text string, matches []match) string {
 	if len(matches) == 0 {
 		return text
 	}
@@ -78,10 +106,10 @@ func (s *Scanner) Mask(text string, also ...string) string {
 
 // A match is a secret at text[start:end]. If that is encoded, value is decoded.
 type match struct {
-	kind       string
-	value      string
-	start, end int
-	certainty  certainty
+	span
+	kind      string
+	value     string
+	certainty certainty
 }
 
 // certainty ranks the matches that start at one place.
@@ -94,24 +122,13 @@ const (
 )
 
 // matches returns all matches by position, the most certain and longest first.
-func (s *Scanner) matches(text string, also []string) []match {
+// Without rules it finds only the gate's own credentials.
+func (s *Scanner) matches(text string, also []string, rules *ruleSet) []match {
 	if len(text) < shortestCredential {
 		return nil
 	}
-	own := s.own.with(also)
-	scan := func(text string) []match { return append(own.matches(text), library().matches(text)...) }
-	found := scan(text)
-	// Windows tools save UTF-16, in which every other byte spells the ASCII.
-	if low := slices.Index([]string{"\xff\xfe", "\xfe\xff"}, text[:2]); low >= 0 {
-		narrow := make([]byte, len(text)/2)
-		for i := range narrow {
-			narrow[i] = text[2*i+low]
-		}
-		for _, m := range scan(string(narrow)) {
-			m.start, m.end = 2*m.start, 2*m.end
-			found = append(found, m)
-		}
-	}
+	own := append(make(credentials, 0, 16), s.own...).with(also) // on the stack
+	found := search(text, own, rules)
 	slices.SortStableFunc(found, func(a, b match) int {
 		return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(b.certainty, a.certainty), cmp.Compare(b.end, a.end))
 	})

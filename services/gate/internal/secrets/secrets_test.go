@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"net/url"
 	"slices"
@@ -42,6 +43,21 @@ func kinds(findings []Finding) []string {
 		names = append(names, f.Kind)
 	}
 	return names
+}
+
+// told is what a refusal tells of a finding.
+type told struct {
+	Kind        string
+	Line        int
+	Fingerprint string
+}
+
+func tell(findings []Finding) []told {
+	var all []told
+	for _, f := range findings {
+		all = append(all, told{f.Kind, f.Line, f.Fingerprint})
+	}
+	return all
 }
 
 func TestProviderKeysAreFoundWhateverSurroundsThem(t *testing.T) {
@@ -148,8 +164,9 @@ func TestOwnCredentialsAreFoundEncoded(t *testing.T) {
 		}
 		for _, form := range forms {
 			text := "first\nsee " + form + " there"
-			assert.Equal(t, []Finding{{OwnKind, 2, fingerprint(value)}}, scanner.Find(text, personal), form)
+			assert.Equal(t, []told{{OwnKind, 2, fingerprint(value)}}, tell(scanner.Find(text, personal)), form)
 			assert.Equal(t, "first\nsee [masked "+OwnKind+"] there", scanner.Mask(text, personal), form)
+			assert.Equal(t, "first\nsee "+OwnMask+" there", scanner.MaskOwn(text, personal), form)
 		}
 	}
 	assert.Empty(t, scanner.Find(personal), "a credential given for one call is not kept")
@@ -158,18 +175,45 @@ func TestOwnCredentialsAreFoundEncoded(t *testing.T) {
 
 func TestFindingsTellLineAndValueApart(t *testing.T) {
 	a, b := githubToken(1), githubToken(2)
-	found := New().Find("x\r\n" + a + " " + b + " " + a + "\n\n" + a)
-	assert.Equal(t, []Finding{{"github-pat", 2, fingerprint(a)}, {"github-pat", 2, fingerprint(b)}, {"github-pat", 4, fingerprint(a)}}, found)
+	found := tell(New().Find("x\r\n" + a + " " + b + " " + a + "\n\n" + a))
+	assert.Equal(t, []told{{"github-pat", 2, fingerprint(a)}, {"github-pat", 2, fingerprint(b)}, {"github-pat", 4, fingerprint(a)}}, found)
 	assert.NotEqual(t, found[0].Fingerprint, found[1].Fingerprint)
 
 	key := keyBlock(keyBody())
-	assert.Equal(t, New().Find(key), New().Find(strings.ReplaceAll(key, "\n", "\r\n  ")))
+	assert.Equal(t, tell(New().Find(key)), tell(New().Find(strings.ReplaceAll(key, "\n", "\r\n  "))))
+}
+
+func TestFindingKeepsItsValueOutOfPrint(t *testing.T) {
+	generic, encoded := random(3, alphanumeric, 32), hex.EncodeToString([]byte(gateToken()))
+	for value, want := range map[string]bool{generic: true, githubToken(1): false, gateToken(): false, encoded: false} {
+		found := New().Find("API_TOKEN=" + value)
+		require.Len(t, found, 1)
+		assert.Equal(t, want, found[0].Generic, value)
+		assert.Equal(t, value, found[0].Value())
+		assert.NotContains(t, fmt.Sprintf("%v %+[1]v %#[1]v %+v", found, &found[0]), value)
+	}
+	assert.Empty(t, Finding{}.Value())
+}
+
+func TestMaskOwnLeavesAllElseWithoutAllocating(t *testing.T) {
+	scanner, personal := New(random(1, hexDigits, 40)), random(2, hexDigits, 12)
+	for _, text := range []string{
+		"", "An ordinary title", githubToken(1), "API_TOKEN=" + random(3, hexDigits, 128), keyBlock(keyBody()),
+		"https://example.com/a%20b/" + random(3, alphanumeric, 200), strings.Repeat("w\x00", 100), OwnMask,
+	} {
+		assert.Equal(t, text, scanner.MaskOwn(text, personal))
+		least := math.Inf(1)
+		for range 20 { // under -race, a pool drops buffers at random
+			least = min(least, testing.AllocsPerRun(1, func() { scanner.MaskOwn(text, personal) }))
+		}
+		assert.Zero(t, least, text)
+	}
 }
 
 func TestUTF16IsRead(t *testing.T) {
 	wide := strings.Join(strings.Split("a\n"+githubToken(1), ""), "\x00")
 	for _, text := range []string{"\xff\xfe" + wide + "\x00", "\xfe\xff\x00" + wide} {
-		assert.Equal(t, []Finding{{"github-pat", 2, fingerprint(githubToken(1))}}, New().Find(text))
+		assert.Equal(t, []told{{"github-pat", 2, fingerprint(githubToken(1))}}, tell(New().Find(text)))
 	}
 }
 
@@ -189,7 +233,7 @@ func TestConcurrentCallsKeepTheirOwnCredentials(t *testing.T) {
 		calls.Go(func() {
 			mine, other := random(seed, hexDigits, 40), random(seed+1, hexDigits, 40)
 			for range 100 {
-				assert.Equal(t, []Finding{{OwnKind, 1, fingerprint(mine)}}, scanner.Find(mine+" "+other, mine))
+				assert.Equal(t, []told{{OwnKind, 1, fingerprint(mine)}}, tell(scanner.Find(mine+" "+other, mine)))
 			}
 		})
 	}
