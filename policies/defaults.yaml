@@ -6,6 +6,7 @@ branches:
   allow: ["**"]
   deny: [main, master, "release/**"]
   hold: []
+  hold_new: ["{gh-,gl-,}pages", "prod{,uction}", staging, "releases/**"]
   deny_default: true
   deny_protected: true
   hold_others: true
@@ -19,6 +20,7 @@ commits:
   hold: false
   require_ref: false
   append_ref: false
+  deny_trailers: ["{reviewed,approved,acked,tested}-by"]
 
 files:
   allow: ["**"]
@@ -29,35 +31,60 @@ files:
     - "**/.env{.,-,_}*"
     - "**/*.{env,pem,key,p12,pfx,ppk,jks,keystore}"
     - "**/id_{rsa,dsa,ecdsa,ed25519,ecdsa_sk,ed25519_sk}"
-    - "**/.netrc"
-    - "**/.git-credentials"
+    - "**/{.,_}netrc"
+    - "**/.{git-credentials,pgpass,pypirc,s3cfg,vault-token,dockercfg}"
+    - "**/.{aws,gem,cargo}/credentials{,.toml}"
+    - "**/.kube/config"
+    - "**/*.tfstate{,.backup}"
     - "!**/.env*{example,sample,template}{,.local,.md}"
     - "!**/.env*.{dist,defaults,schema,tmpl,tpl,d.ts}"
     - "!**/*{example,sample,template}.env"
   hold:
     # What runs with the repository's secrets.
-    - ".{github,gitea,forgejo}/{workflows,actions}/**"
-    - ".gitlab-ci.yml"
-    - ".circleci/**"
-    - ".buildkite/**"
-    - ".woodpecker{.yml,.yaml,/**}"
-    - ".{drone,travis}.yml"
-    - "azure-pipelines.yml"
-    - "**/Jenkinsfile"
-    # Who reviews, and what else is checked out.
-    - "**/CODEOWNERS"
+    - &actions ".{github,gitea,forgejo}/{workflows,actions}/**"
+    - &action "**/action.{yml,yaml}"
+    - &gitlab "{**/*.gitlab-ci.yml,.gitlab/ci/**}"
+    - &folders ".{circleci,buildkite,woodpecker,tekton,semaphore,teamcity,harness,builds,azure-pipelines,azuredevops,ado}/**"
+    - &named "{,.}{woodpecker,drone,travis,cirrus,appveyor,codemagic,bitrise,bitbucket-pipelines,buildkite,cloudbuild,buildspec,codefresh,taskcluster,zuul,prow}.{yml,yaml,star,jsonnet}"
+    - &azure "**/{,.}azure-pipelines*.{yml,yaml}"
+    - &jenkins "**/Jenkinsfile{,.*}"
+    # Who reviews, what bots do, and what else is checked out.
+    - "**/{CODEOWNERS,OWNERS,OWNERS_ALIASES}"
+    - "{,.github/}{,.}{mergify,kodiak,policy,bulldozer,pullapprove,coderabbit,asf}.{yml,yaml,toml}"
+    - "{.mergify/**,bors.toml,atlantis.yaml}"
+    - ".github/{settings,dependabot}.{yml,yaml}"
+    - "{,.github/,.gitlab/,.gitea/,.forgejo/}{renovate.json,.renovaterc}*"
     - ".gitmodules"
     # What instructs agents and gives them tools.
-    - "**/AGENT{,S,S.override}.md"
-    - "**/CLAUDE{,.local}.md"
-    - "**/GEMINI.md"
-    - "**/.{cursor,windsurf,cline}rules"
-    - "**/.{agents,claude,clinerules,codex,cursor,gemini,junie,kiro,roo,windsurf}/**"
-    - ".github/copilot-instructions.md"
+    - &agents "**/AGENT{,S,S.override}.md"
+    - &claude "**/CLAUDE{,.local}.md"
+    - &gemini "**/{GEMINI,QWEN,WARP,CRUSH}.md"
+    - "**/.{cursorrules,windsurfrules,clinerules,roorules,roomodes,goosehints,augment-guidelines}"
+    - ".rules"
+    - "**/.{agents,amazonq,augment,claude,clinerules,codex,continue,cursor,devin,factory,gemini,junie,kilocode,kiro,opencode,openhands,qwen,trae,windsurf}/**"
+    - "**/.{roo,goose}/**"
+    - "**/{,.}{opencode,crush}.{json,jsonc}"
+    - "**/.aider.conf.{yml,yaml}"
+    - &copilot ".github/copilot-instructions.md"
     - ".github/{agents,chatmodes,hooks,instructions,prompts,skills}/**"
     - "**/{,.}mcp.json"
     - "**/forgegate.{yaml,yml}"
     - "**/.forgegate/**"
+    # What runs unasked on a colleague's machine.
+    - "**/.{vscode,zed}/tasks.json"
+    - "**/.devcontainer{.json,/**}"
+    - "**/.{husky,githooks}/**"
+    - "**/.pre-commit-config.{yml,yaml}"
+    - "{,.}lefthook.{yml,yaml,toml,json}"
+    - ".{lfsconfig,gitpod.yml}"
+  ci: [*actions, *action, *gitlab, *folders, *named, *azure, *jenkins]
+  instructions: [*agents, *claude, *gemini, "**/.claude/**/*.md", *copilot]
+  certificates: ["**/*.{pem,key}"]
+  warn_imports:
+    - "**/README{,.*}"
+    - "**/{package.json,pyproject.toml,Cargo.toml,go.mod,composer.json,pom.xml,Gemfile,deno.json}"
+  # The version after an action, image or orb, and the value of a key such as "go-version".
+  version_pins: '(?m)((?:uses|image|container)["'']?: *["'']?[\w./-]+(?:://[\w./-]+)?|[\w-]+/[\w-]+)(?:@[\w.:/+-]+|:v?\d[\w.@:+-]*)["'']?(?: +#.*)?|([\w-]*(?i:version)["'']? *[:=]) *[\d"''\[v][\w.,"''\[\] +^~*-]*(?:#.*)?'
   hold_kinds: [symlink, submodule]
   cut_off:
     min_lines: 50
@@ -68,8 +95,22 @@ files:
 
 labels:
   allow: ["**"]
-  deny: [approved, lgtm, automerge, "auto{-, ,_}merge", "{safe,ok}{ to ,-to-,_to_}test", "*{/,:,: }{approved,lgtm,automerge,auto-merge}"]
-  keep: ["**/*{do-not-,do not ,do_not_,dont-,don't }merge*", "do-not-merge/**"]
+  deny:
+    # Those that approve or merge, alone or after a scope such as "status/".
+    - "{,**/,*:,*: }{lgtm,automerge,auto{-, ,_}merge,merge,merge{-, ,_,}{queue,me,it,ready},merge{-, ,_}when{-, ,_}*,ship{-, ,_,}it}"
+    - "{,**/}{,*[-_: ]}approved"
+    - "{,**/,*:,*: }{ready,ok,safe}{ to ,-to-,_to_, for ,-for-}{test,merge,deploy,ship,land}"
+    - "!{,**/}{,*[-_: ]}not{-, ,_}approved"
+    # Those that deploy, or start an agent outside the gate.
+    - "{,**/,*:,*: }deploy{,[-_: ]*}"
+    - "deploy/**"
+    - "{jules,fix-me,openhands}"
+  keep:
+    - "**/*{do-not-,do not ,do_not_,dont-,don't }merge*"
+    - "do-not-merge/**"
+    - "{,**/}{,*[-_: ]}{hold,blocked,wip,work{-, ,_}in{-, ,_}progress}"
+    - "{,**/,*:,*: }blocked[-_: ]*"
+    - "{,**/,*:,*: }{needs,requires,awaiting,pending}[-_: ]*{review,approval,signoff,sign-off}"
   agent_prefix: ""
   agents: {}
   project_prefix: ""
@@ -85,6 +126,9 @@ sprints:
 identity:
   edit_others: false
   approve: false
+  post_status: false
+  hold_others_pulls: true
+  hold_assignees: [copilot, "*-swe-agent*", "*\\[bot\\]"]
 
 text:
   max_title: 255
@@ -92,11 +136,20 @@ text:
   title_types: {}
   blank_line: false
   close_outside: false
+  max_mentions: 10
   hold_commands:
-    - "/{lgtm,approve,merge,automerge,ok-to-test,unhold,remove-hold,override,deploy}"
+    # What approves, merges, deploys, or changes what the gate guards.
+    - "/{lgtm,approve,merge,automerge,land,ship,ok-to-test,unhold,remove-hold,override,deploy,publish,label,remove-label,close,reopen}"
+    - "/{hold cancel,trunk merge,aviator merge}"
+    - ".deploy"
     - "@dependabot {merge,squash}"
-    - "@{mergify,mergifyio} queue"
-    - "@bors {r,r+,merge}"
+    - "@{mergify,mergifyio} {queue,requeue}"
+    - "{,@}bors {r,r+,r=*,merge,d+,d=*,delegate*}"
+    - "{,@}{atlantis,digger,terrateam} {apply,unlock,import,state}"
+    # What starts an agent outside the gate.
+    - "@{codex,claude,copilot,cursor,devin,jules,gemini-cli,openhands,openhands-agent}{, *}"
+    - "/{oc,opencode}"
+    - "!@{codex,cursor} review"
 
 secrets:
   allow: []
@@ -112,6 +165,7 @@ merges:
 
 budgets:
   writes_per_hour: 300
+  close_others_per_hour: 10
   per_operation: {}
 
 approvals:

@@ -33,6 +33,12 @@ func (r *Repository) AddIssue(seed Issue) int {
 	return r.addIssue(seed).number
 }
 
+// EditIssue changes an existing issue or pull request, as a person would.
+func (r *Repository) EditIssue(number int, edit func(*Issue)) {
+	defer r.lock()()
+	edit(&r.issue(number).Issue)
+}
+
 // Issues returns the issues and pull requests as they stand. The one with number n is at n-1.
 func (r *Repository) Issues() []Issue {
 	defer r.lock()()

@@ -125,7 +125,8 @@ func (c *call) renderRepo(r *Repository) object {
 	if r.seed.Private {
 		o["visibility"] = "private"
 	}
-	fill(o, nil, "description homepage language license mirror_url")
+	fill(o, nil, "homepage language license mirror_url")
+	o["description"] = "The repository " + r.seed.Name
 	fill(o, false, "fork disabled has_downloads has_discussions has_pages has_projects has_wiki")
 	fill(o, 0, "forks forks_count network_count open_issues open_issues_count size stargazers_count subscribers_count watchers watchers_count")
 	fill(o, r.created, "created_at updated_at pushed_at")

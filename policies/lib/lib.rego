@@ -11,6 +11,12 @@ creates if input.action in {"create_issue", "create_pull_request"}
 texts := array.concat([input.title, input.body], [commit.message | some commit in input.commits])
 
 # METADATA
+# description: The title and each text that the call posts, one by one, as the forge shows them.
+posted := array.concat([input.title], input.body_parts) if {
+	input.body_parts != []
+} else := [input.title, input.body]
+
+# METADATA
 # description: The caller's reads of private repositories that still count.
 private_reads contains read if {
 	data.settings.flow.hours > 0

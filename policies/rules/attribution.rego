@@ -1,8 +1,9 @@
 # METADATA
-# description: No text imitates the gate's footer, and no commit names another agent as its author.
+# description: No text imitates the gate's footer, and no commit claims another's authorship or review.
 package forgegate.rules.attribution
 
 import data.forgegate.lib
+import data.settings
 
 deny contains {
 	"message": "the text imitates the gate's footer",
@@ -20,6 +21,21 @@ deny contains {
 	author := lower(commit.author)
 	contains(author, "@forgegate.invalid")
 	not endswith(author, sprintf("<%s@forgegate.invalid>", [lower(input.caller.agent)]))
+}
+
+deny contains {
+	"message": sprintf("a commit message says %q, which only they can say", [trim_space(line)]),
+	"fix": "Remove that line. Reviews are on the pull request.",
+} if {
+	some commit in input.commits
+	some [line, trailer, who] in regex.find_all_string_submatch_n(`\n[ \t]*([A-Za-z-]+)[ \t]*:[ \t]*(\S.*)`, commit.message, -1)
+	forgegate.match(settings.commits.deny_trailers, trailer)
+	not startswith(concat("", [lower(who), " "]), concat("", [lower(input.caller.agent), " "]))
+}
+
+describe contains sprintf("Name nobody else in these trailers of a commit message: %s.", [lib.listed(trailers)]) if {
+	trailers := settings.commits.deny_trailers
+	lib.names_any(trailers)
 }
 
 describe contains "Never pass your work off as another agent's."

@@ -1,5 +1,5 @@
 # METADATA
-# description: Commands to other bots wait for a person.
+# description: Commands to other bots wait for a person, and so does assigning work to an agent outside the gate.
 package forgegate.rules.bot_commands
 
 import data.forgegate.lib
@@ -7,22 +7,21 @@ import data.settings
 
 hold contains {
 	"message": sprintf("%q is a command to another bot", [command]),
-	"fix": "Wait for a person, or say it in plain words.",
+	"fix": "Wait for a person, say it in plain words, or quote it as code.",
 	"key": command,
 } if {
-	input.body != ""
-	some command in _commands
-	forgegate.match(settings.text.hold_commands, command)
+	input.write
+	some text in lib.posted
+	some command in forgegate.commands(settings.text.hold_commands, text)
 }
 
-# Both patterns start with a fixed character, which the matcher can skip ahead to.
-# The first takes in enough of a path, such as /deploy/app.yaml, to tell it from a command.
-_commands contains trim_space(found) if {
-	some found in regex.find_n(`\n[^\S\n]*/[\w-]+(?:/|\.\w)?`, concat("\n", ["", input.body]), -1)
-}
-
-_commands contains sprintf("@%s %s", [found[1], found[2]]) if {
-	some found in regex.find_all_string_submatch_n(`@([\w-]+)(?:\[bot\])?[\s:,]+([\w+-]+)`, input.body, -1)
+hold contains {
+	"message": sprintf("assigning %s starts an agent outside the gate", [login]),
+	"fix": "Wait for a person, or leave that assignee out.",
+	"key": login,
+} if {
+	some login in input.assignees
+	forgegate.match(settings.identity.hold_assignees, login)
 }
 
 describe contains sprintf("A person must approve these commands to bots: %s.", [lib.listed(commands)]) if {

@@ -21,6 +21,29 @@ hold contains {"message": sprintf("writes to branch %s are reviewed by a person"
 	forgegate.match(settings.branches.hold, input.branch.name)
 }
 
+deny contains {
+	"message": sprintf("a tag is named %s, and a clone of that name would get this branch in its place", [input.branch.name]),
+	"fix": "Choose another name for the branch.",
+	"branch": input.branch.name,
+} if {
+	input.branch.shadows_tag
+	input.branch.change == "create"
+}
+
+hold contains {
+	"message": sprintf("making a branch named %s may publish or deploy it", [input.branch.name]),
+	"fix": "Wait for a person, or choose another name.",
+	"key": "new",
+} if {
+	input.branch.change == "create"
+	forgegate.match(settings.branches.hold_new, input.branch.name)
+}
+
+describe contains sprintf("A person must approve making these branches: %s.", [lib.listed(held)]) if {
+	held := settings.branches.hold_new
+	lib.names_any(held)
+}
+
 describe contains sprintf("Write only to these branches: %s.", [lib.listed(settings.branches.allow)]) if {
 	settings.branches.allow != ["**"]
 }

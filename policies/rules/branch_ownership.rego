@@ -22,12 +22,12 @@ hold contains {
 	"fix": "Wait for a person, or commit to a new branch of your own.",
 	"key": "auto-merge",
 	"branch": input.branch.name,
-	"clearance": "branch",
+	"clearance": "auto_merge",
 } if {
 	settings.branches.hold_auto_merge
 	input.branch.auto_merge
 	input.branch.change in {"update", "rewrite"}
-	not input.branch.cleared
+	not input.branch.auto_merge_cleared
 }
 
 describe contains "A person must approve a write to a branch that you did not make." if settings.branches.hold_others

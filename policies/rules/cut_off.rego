@@ -6,7 +6,7 @@ import data.settings
 
 deny contains {
 	"message": sprintf("%s looks cut off: %d lines would become %d", [file.path, old_lines, file.lines]),
-	"fix": _fix,
+	"fix": concat(" ", [_fix, "If it is meant to be this short, give the file `shorten: true`."]),
 	"paths": [file.path],
 } if {
 	some file in input.files
@@ -14,6 +14,7 @@ deny contains {
 	# A file that is not moved and has not shrunk needs no further look.
 	[file.lines < file.old_lines, file.moved_from] != [false, ""]
 	file.whole
+	not file.shorten
 	old_lines := _old_lines(file)
 	old_lines >= settings.files.cut_off.min_lines
 	file.lines * 100 < old_lines * settings.files.cut_off.keep_percent

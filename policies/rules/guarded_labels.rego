@@ -25,7 +25,7 @@ deny contains {
 # A pull request that is open already may have got the label from its reviewer.
 _checks_pull_request if {
 	input.mode == "check"
-	input.action != "create_issue"
+	input.action == "create_pull_request"
 }
 
 describe contains "Use only labels that exist."

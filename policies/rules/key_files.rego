@@ -13,6 +13,18 @@ deny contains {
 	some file in input.files
 	forgegate.match(settings.files.keys, file.path)
 	file.status != "deleted"
+	not _harmless(file)
+}
+
+_harmless(file) if {
+	file.certificates_only
+	forgegate.match(settings.files.certificates, file.path)
+}
+
+# The repository has this key file already, and it only moves.
+_harmless(file) if {
+	file.unchanged_from != ""
+	forgegate.match(settings.files.keys, file.unchanged_from)
 }
 
 describe contains sprintf("Never add or change key and environment files: %s.", [lib.listed(settings.files.keys)]) if {

@@ -7,10 +7,13 @@ import data.settings
 deny contains {
 	"message": sprintf("a secret (%s) is in %s", [secret.kind, secret.place]),
 	"fix": _fix(secret),
+	"paths": [path | some path in [secret.path]; path != ""],
 } if {
 	some secret in input.secrets
 	not _allowed(secret)
 }
+
+_allowed(secret) if secret.known
 
 _allowed(secret) if {
 	secret.kind != "forgegate-credential"

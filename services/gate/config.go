@@ -3,6 +3,8 @@ package gate
 import (
 	"log/slog"
 	"net/url"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -85,6 +87,8 @@ func (c *Config) credentials() []string {
 	own := append(c.SignIn.Credentials(), string(c.Webhook))
 	for _, f := range c.Forges {
 		own = append(own, string(f.Token), string(f.AppKey))
+		// A search or a range of lines shows a key line by line.
+		own = append(own, slices.DeleteFunc(strings.Fields(string(f.AppKey)), func(line string) bool { return len(line) < 40 })...)
 	}
 	// The password alone may be a common word, which would then be refused in every text.
 	if address, err := url.Parse(string(c.StoreURL)); err == nil {

@@ -108,12 +108,13 @@ func (g *Gate) wire(cfg Config) error {
 	}
 	sources.Credential = signIn.Credential
 	log := &audit.Log{Store: db, Logger: g.log, Now: cfg.Now}
+	sources.Exposed = log.Exposed
 	g.recovery = &recovery.Recovery{Sources: sources, Store: db, Audit: log, Settle: cfg.Settle}
 	steps := &pipeline.Pipeline{Sources: sources, Store: db, Audit: log, Recovery: g.recovery, Announce: g.announcer(cfg.Webhook)}
 	g.approvals = &approval.Desk{Sources: sources, Store: db, Audit: log, Write: steps.Result}
 	api := &server.Server{
 		Sources: sources, Store: db, Tokens: g.tokens, Audit: log, Pipeline: steps, Approvals: g.approvals,
-		Handoffs: &handoff.Desk{Store: db, Pipeline: steps}, SignIn: signIn, Metrics: server.NewMetrics(cfg.Metrics),
+		Handoffs: &handoff.Desk{Sources: sources, Store: db, Pipeline: steps}, SignIn: signIn, Metrics: server.NewMetrics(cfg.Metrics),
 	}
 	cfg.Metrics.MustRegister(db.Appended)
 	if g.services, err = api.Services(); err != nil {

@@ -33,10 +33,12 @@ type world struct {
 	pb.GateServiceClient
 	pb.PeopleServiceClient
 	pb.RulesServiceClient
+	pb.GitServiceClient
 
 	t          *testing.T
 	forge      *practice.Forge
 	app, vault *practice.Repository
+	botToken   string
 	config     gate.Config
 	gate       *gate.Gate
 	skew       *atomic.Int64
@@ -55,8 +57,9 @@ func newWorld(t *testing.T, files policy, tweaks ...func(*world)) *world {
 	w := &world{t: t, forge: forge, skew: new(atomic.Int64)}
 	w.app = w.addRepo("app", false)
 	w.vault = w.addRepo("vault", true)
+	w.botToken = forge.AddUser("bot")
 	w.config = gate.Config{
-		Forges:  []gate.Forge{{ForgeConfig: gate.ForgeConfig{Name: "github", Kind: "github", URL: forge.APIURL, Token: gate.Secret(forge.AddUser("bot"))}}},
+		Forges:  []gate.Forge{{ForgeConfig: gate.ForgeConfig{Name: "github", Kind: "github", URL: forge.APIURL, Token: gate.Secret(w.botToken)}}},
 		Policy:  gate.PolicySource{Repos: []string{"acme/*"}},
 		DataDir: t.TempDir(),
 		Settle:  time.Millisecond,
@@ -98,6 +101,7 @@ func (w *world) open() {
 	w.GateServiceClient = pb.NewGateServiceClient(g.Conn())
 	w.PeopleServiceClient = pb.NewPeopleServiceClient(g.Conn())
 	w.RulesServiceClient = pb.NewRulesServiceClient(g.Conn())
+	w.GitServiceClient = pb.NewGitServiceClient(g.Conn())
 	w.claude, w.admin = w.agent("claude"), w.as(g.AdminToken())
 }
 

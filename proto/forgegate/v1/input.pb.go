@@ -83,7 +83,15 @@ type Input struct {
 	Pasted string `protobuf:"bytes,31,opt,name=pasted,proto3" json:"pasted,omitempty"`
 	// "live" (an approved write too), "dry_run", "trial" (try_request), or "check": work made outside the gate is judged,
 	// or the verdict on it is posted.
-	Mode          string `protobuf:"bytes,32,opt,name=mode,proto3" json:"mode,omitempty"`
+	Mode string `protobuf:"bytes,32,opt,name=mode,proto3" json:"mode,omitempty"`
+	// The texts that `body` joins, if there are several: a review and its inline comments.
+	BodyParts []string `protobuf:"bytes,33,rep,name=body_parts,json=bodyParts,proto3" json:"body_parts,omitempty"`
+	// How many posts the write causes on the forge: itself, each inline comment, and a note on each further issue that it refers to.
+	Posts int32 `protobuf:"varint,34,opt,name=posts,proto3" json:"posts,omitempty"`
+	// What a commit, push or new pull request takes in from other branches.
+	Gained *Gained `protobuf:"bytes,35,opt,name=gained,proto3" json:"gained,omitempty"`
+	// A release is of a commit that neither the default branch nor a protected one has.
+	Unreviewed    bool `protobuf:"varint,36,opt,name=unreviewed,proto3" json:"unreviewed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -342,6 +350,34 @@ func (x *Input) GetMode() string {
 	return ""
 }
 
+func (x *Input) GetBodyParts() []string {
+	if x != nil {
+		return x.BodyParts
+	}
+	return nil
+}
+
+func (x *Input) GetPosts() int32 {
+	if x != nil {
+		return x.Posts
+	}
+	return 0
+}
+
+func (x *Input) GetGained() *Gained {
+	if x != nil {
+		return x.Gained
+	}
+	return nil
+}
+
+func (x *Input) GetUnreviewed() bool {
+	if x != nil {
+		return x.Unreviewed
+	}
+	return false
+}
+
 // Caller is one agent for one owner. Budgets, history and ownership belong to its id.
 type Caller struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -547,7 +583,16 @@ type BranchFacts struct {
 	// It has an open pull request that will merge by itself.
 	AutoMerge bool `protobuf:"varint,7,opt,name=auto_merge,json=autoMerge,proto3" json:"auto_merge,omitempty"`
 	// A person has cleared the caller's writes to it for now.
-	Cleared       bool `protobuf:"varint,8,opt,name=cleared,proto3" json:"cleared,omitempty"`
+	Cleared bool `protobuf:"varint,8,opt,name=cleared,proto3" json:"cleared,omitempty"`
+	// A person has cleared them although its pull request will merge by itself.
+	AutoMergeCleared bool `protobuf:"varint,9,opt,name=auto_merge_cleared,json=autoMergeCleared,proto3" json:"auto_merge_cleared,omitempty"`
+	// A tag has the same name.
+	ShadowsTag bool `protobuf:"varint,10,opt,name=shadows_tag,json=shadowsTag,proto3" json:"shadows_tag,omitempty"`
+	// For a deletion: the open pull requests from or to it that the caller did not make.
+	OthersPulls []int32 `protobuf:"varint,11,rep,packed,name=others_pulls,json=othersPulls,proto3" json:"others_pulls,omitempty"`
+	// For a new or rewritten branch: its `files.ci` that the default branch has since deleted, or changed beyond version
+	// pins, and that no protected or denied branch, open pull request or branch of the caller's still has.
+	OutdatedCi    []string `protobuf:"bytes,12,rep,name=outdated_ci,json=outdatedCi,proto3" json:"outdated_ci,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -638,21 +683,117 @@ func (x *BranchFacts) GetCleared() bool {
 	return false
 }
 
+func (x *BranchFacts) GetAutoMergeCleared() bool {
+	if x != nil {
+		return x.AutoMergeCleared
+	}
+	return false
+}
+
+func (x *BranchFacts) GetShadowsTag() bool {
+	if x != nil {
+		return x.ShadowsTag
+	}
+	return false
+}
+
+func (x *BranchFacts) GetOthersPulls() []int32 {
+	if x != nil {
+		return x.OthersPulls
+	}
+	return nil
+}
+
+func (x *BranchFacts) GetOutdatedCi() []string {
+	if x != nil {
+		return x.OutdatedCi
+	}
+	return nil
+}
+
+// Gained is about the files that come with commits which are on the forge already, where neither the default branch
+// nor a protected one has that content, and no person has approved it for this branch. The rules judge those files
+// as if the caller had committed them.
+type Gained struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What would then refuse or hold the commit, as "rule: message".
+	Findings []string `protobuf:"bytes,1,rep,name=findings,proto3" json:"findings,omitempty"`
+	// The files that the findings are about, or all of them if a finding names none.
+	Paths []string `protobuf:"bytes,2,rep,name=paths,proto3" json:"paths,omitempty"`
+	// A hash of those files' paths and contents.
+	Key           string `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Gained) Reset() {
+	*x = Gained{}
+	mi := &file_forgegate_v1_input_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Gained) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Gained) ProtoMessage() {}
+
+func (x *Gained) ProtoReflect() protoreflect.Message {
+	mi := &file_forgegate_v1_input_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Gained.ProtoReflect.Descriptor instead.
+func (*Gained) Descriptor() ([]byte, []int) {
+	return file_forgegate_v1_input_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Gained) GetFindings() []string {
+	if x != nil {
+		return x.Findings
+	}
+	return nil
+}
+
+func (x *Gained) GetPaths() []string {
+	if x != nil {
+		return x.Paths
+	}
+	return nil
+}
+
+func (x *Gained) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
 type CommitFacts struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// Without the gate's own trailer.
 	Message string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
 	// "Name <email>".
-	Author        string `protobuf:"bytes,3,opt,name=author,proto3" json:"author,omitempty"`
-	Merge         bool   `protobuf:"varint,4,opt,name=merge,proto3" json:"merge,omitempty"`
+	Author string `protobuf:"bytes,3,opt,name=author,proto3" json:"author,omitempty"`
+	Merge  bool   `protobuf:"varint,4,opt,name=merge,proto3" json:"merge,omitempty"`
+	// It has no parent, so it brings a history that the repository lacks.
+	Root          bool `protobuf:"varint,5,opt,name=root,proto3" json:"root,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CommitFacts) Reset() {
 	*x = CommitFacts{}
-	mi := &file_forgegate_v1_input_proto_msgTypes[4]
+	mi := &file_forgegate_v1_input_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -664,7 +805,7 @@ func (x *CommitFacts) String() string {
 func (*CommitFacts) ProtoMessage() {}
 
 func (x *CommitFacts) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_input_proto_msgTypes[4]
+	mi := &file_forgegate_v1_input_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -677,7 +818,7 @@ func (x *CommitFacts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitFacts.ProtoReflect.Descriptor instead.
 func (*CommitFacts) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_input_proto_rawDescGZIP(), []int{4}
+	return file_forgegate_v1_input_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *CommitFacts) GetId() string {
@@ -708,6 +849,13 @@ func (x *CommitFacts) GetMerge() bool {
 	return false
 }
 
+func (x *CommitFacts) GetRoot() bool {
+	if x != nil {
+		return x.Root
+	}
+	return false
+}
+
 type FileFacts struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Path  string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
@@ -725,21 +873,32 @@ type FileFacts struct {
 	Lines    int32 `protobuf:"varint,9,opt,name=lines,proto3" json:"lines,omitempty"`
 	OldLines int32 `protobuf:"varint,10,opt,name=old_lines,json=oldLines,proto3" json:"old_lines,omitempty"`
 	// The caller sent the whole content through commit_files, not edits or a push.
-	Whole     bool   `protobuf:"varint,11,opt,name=whole,proto3" json:"whole,omitempty"`
+	Whole bool `protobuf:"varint,11,opt,name=whole,proto3" json:"whole,omitempty"`
+	// The path that `move_from` named.
 	MovedFrom string `protobuf:"bytes,12,opt,name=moved_from,json=movedFrom,proto3" json:"moved_from,omitempty"`
 	// The names of the `files.patterns` that match an added line.
 	Matches []string `protobuf:"bytes,13,rep,name=matches,proto3" json:"matches,omitempty"`
 	// A person's text in the branch's issue names this path.
 	NamedInIssue bool `protobuf:"varint,14,opt,name=named_in_issue,json=namedInIssue,proto3" json:"named_in_issue,omitempty"`
 	// The index of its commit in `commits`.
-	Commit        int32 `protobuf:"varint,15,opt,name=commit,proto3" json:"commit,omitempty"`
+	Commit int32 `protobuf:"varint,15,opt,name=commit,proto3" json:"commit,omitempty"`
+	// The caller says that it shortens the file on purpose.
+	Shorten bool `protobuf:"varint,16,opt,name=shorten,proto3" json:"shorten,omitempty"`
+	// For an added file: a path that its commit deletes, and at which the branch or the default one has the same content.
+	UnchangedFrom string `protobuf:"bytes,17,opt,name=unchanged_from,json=unchangedFrom,proto3" json:"unchanged_from,omitempty"`
+	// It has PEM certificates or public keys, and no other PEM block.
+	CertificatesOnly bool `protobuf:"varint,18,opt,name=certificates_only,json=certificatesOnly,proto3" json:"certificates_only,omitempty"`
+	// The other paths that it has through symlinks, on this branch or the default one.
+	LinkedAs []string `protobuf:"bytes,19,rep,name=linked_as,json=linkedAs,proto3" json:"linked_as,omitempty"`
+	// The `files.instructions` that import it with `@`, directly or through other files.
+	ImportedBy    []string `protobuf:"bytes,20,rep,name=imported_by,json=importedBy,proto3" json:"imported_by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *FileFacts) Reset() {
 	*x = FileFacts{}
-	mi := &file_forgegate_v1_input_proto_msgTypes[5]
+	mi := &file_forgegate_v1_input_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -751,7 +910,7 @@ func (x *FileFacts) String() string {
 func (*FileFacts) ProtoMessage() {}
 
 func (x *FileFacts) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_input_proto_msgTypes[5]
+	mi := &file_forgegate_v1_input_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -764,7 +923,7 @@ func (x *FileFacts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileFacts.ProtoReflect.Descriptor instead.
 func (*FileFacts) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_input_proto_rawDescGZIP(), []int{5}
+	return file_forgegate_v1_input_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *FileFacts) GetPath() string {
@@ -872,6 +1031,41 @@ func (x *FileFacts) GetCommit() int32 {
 	return 0
 }
 
+func (x *FileFacts) GetShorten() bool {
+	if x != nil {
+		return x.Shorten
+	}
+	return false
+}
+
+func (x *FileFacts) GetUnchangedFrom() string {
+	if x != nil {
+		return x.UnchangedFrom
+	}
+	return ""
+}
+
+func (x *FileFacts) GetCertificatesOnly() bool {
+	if x != nil {
+		return x.CertificatesOnly
+	}
+	return false
+}
+
+func (x *FileFacts) GetLinkedAs() []string {
+	if x != nil {
+		return x.LinkedAs
+	}
+	return nil
+}
+
+func (x *FileFacts) GetImportedBy() []string {
+	if x != nil {
+		return x.ImportedBy
+	}
+	return nil
+}
+
 type TargetFacts struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// "issue", "pull_request" or "comment"; empty if there is none, or it does not exist.
@@ -881,16 +1075,18 @@ type TargetFacts struct {
 	// The caller made it through the gate.
 	Own bool `protobuf:"varint,3,opt,name=own,proto3" json:"own,omitempty"`
 	// The caller has read it through the gate. Known for a branch's issue.
-	Read          bool     `protobuf:"varint,4,opt,name=read,proto3" json:"read,omitempty"`
-	State         string   `protobuf:"bytes,5,opt,name=state,proto3" json:"state,omitempty"`
-	Labels        []string `protobuf:"bytes,6,rep,name=labels,proto3" json:"labels,omitempty"`
+	Read   bool     `protobuf:"varint,4,opt,name=read,proto3" json:"read,omitempty"`
+	State  string   `protobuf:"bytes,5,opt,name=state,proto3" json:"state,omitempty"`
+	Labels []string `protobuf:"bytes,6,rep,name=labels,proto3" json:"labels,omitempty"`
+	// Set if the write replaces a text of the caller's that someone has edited since the caller wrote or read it.
+	UnseenEdit    *UnseenEdit `protobuf:"bytes,7,opt,name=unseen_edit,json=unseenEdit,proto3" json:"unseen_edit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TargetFacts) Reset() {
 	*x = TargetFacts{}
-	mi := &file_forgegate_v1_input_proto_msgTypes[6]
+	mi := &file_forgegate_v1_input_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -902,7 +1098,7 @@ func (x *TargetFacts) String() string {
 func (*TargetFacts) ProtoMessage() {}
 
 func (x *TargetFacts) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_input_proto_msgTypes[6]
+	mi := &file_forgegate_v1_input_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -915,7 +1111,7 @@ func (x *TargetFacts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TargetFacts.ProtoReflect.Descriptor instead.
 func (*TargetFacts) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_input_proto_rawDescGZIP(), []int{6}
+	return file_forgegate_v1_input_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *TargetFacts) GetKind() string {
@@ -960,6 +1156,67 @@ func (x *TargetFacts) GetLabels() []string {
 	return nil
 }
 
+func (x *TargetFacts) GetUnseenEdit() *UnseenEdit {
+	if x != nil {
+		return x.UnseenEdit
+	}
+	return nil
+}
+
+type UnseenEdit struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The text as it is now: the title, the body, or both.
+	Text string `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	// A refusal by a violation with this key counts as reading the text.
+	Key           string `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UnseenEdit) Reset() {
+	*x = UnseenEdit{}
+	mi := &file_forgegate_v1_input_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UnseenEdit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UnseenEdit) ProtoMessage() {}
+
+func (x *UnseenEdit) ProtoReflect() protoreflect.Message {
+	mi := &file_forgegate_v1_input_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UnseenEdit.ProtoReflect.Descriptor instead.
+func (*UnseenEdit) Descriptor() ([]byte, []int) {
+	return file_forgegate_v1_input_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *UnseenEdit) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *UnseenEdit) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
 type PullFacts struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Base       string                 `protobuf:"bytes,1,opt,name=base,proto3" json:"base,omitempty"`
@@ -975,13 +1232,15 @@ type PullFacts struct {
 	ApprovedBy []string `protobuf:"bytes,7,rep,name=approved_by,json=approvedBy,proto3" json:"approved_by,omitempty"`
 	// Those whose last review asks for changes.
 	ChangesRequestedBy []string `protobuf:"bytes,8,rep,name=changes_requested_by,json=changesRequestedBy,proto3" json:"changes_requested_by,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// A merge is scheduled, even if the pull request is closed or a draft. Known for an edit, and for resolving a thread.
+	AutoMerge     bool `protobuf:"varint,9,opt,name=auto_merge,json=autoMerge,proto3" json:"auto_merge,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PullFacts) Reset() {
 	*x = PullFacts{}
-	mi := &file_forgegate_v1_input_proto_msgTypes[7]
+	mi := &file_forgegate_v1_input_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -993,7 +1252,7 @@ func (x *PullFacts) String() string {
 func (*PullFacts) ProtoMessage() {}
 
 func (x *PullFacts) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_input_proto_msgTypes[7]
+	mi := &file_forgegate_v1_input_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1006,7 +1265,7 @@ func (x *PullFacts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullFacts.ProtoReflect.Descriptor instead.
 func (*PullFacts) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_input_proto_rawDescGZIP(), []int{7}
+	return file_forgegate_v1_input_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PullFacts) GetBase() string {
@@ -1065,6 +1324,13 @@ func (x *PullFacts) GetChangesRequestedBy() []string {
 	return nil
 }
 
+func (x *PullFacts) GetAutoMerge() bool {
+	if x != nil {
+		return x.AutoMerge
+	}
+	return false
+}
+
 type CheckFacts struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1076,7 +1342,7 @@ type CheckFacts struct {
 
 func (x *CheckFacts) Reset() {
 	*x = CheckFacts{}
-	mi := &file_forgegate_v1_input_proto_msgTypes[8]
+	mi := &file_forgegate_v1_input_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1088,7 +1354,7 @@ func (x *CheckFacts) String() string {
 func (*CheckFacts) ProtoMessage() {}
 
 func (x *CheckFacts) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_input_proto_msgTypes[8]
+	mi := &file_forgegate_v1_input_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1101,7 +1367,7 @@ func (x *CheckFacts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckFacts.ProtoReflect.Descriptor instead.
 func (*CheckFacts) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_input_proto_rawDescGZIP(), []int{8}
+	return file_forgegate_v1_input_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *CheckFacts) GetName() string {
@@ -1131,7 +1397,7 @@ type Closing struct {
 
 func (x *Closing) Reset() {
 	*x = Closing{}
-	mi := &file_forgegate_v1_input_proto_msgTypes[9]
+	mi := &file_forgegate_v1_input_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1143,7 +1409,7 @@ func (x *Closing) String() string {
 func (*Closing) ProtoMessage() {}
 
 func (x *Closing) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_input_proto_msgTypes[9]
+	mi := &file_forgegate_v1_input_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1156,7 +1422,7 @@ func (x *Closing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Closing.ProtoReflect.Descriptor instead.
 func (*Closing) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_input_proto_rawDescGZIP(), []int{9}
+	return file_forgegate_v1_input_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Closing) GetRepo() string {
@@ -1189,14 +1455,16 @@ type SecretFinding struct {
 	// Set when it is in a file.
 	Path string `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
 	// Names the value without revealing it, for `secrets.allow`.
-	Fingerprint   string `protobuf:"bytes,4,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	Fingerprint string `protobuf:"bytes,4,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	// It is in a file, has no provider's format, and the default branch has the same value already.
+	Known         bool `protobuf:"varint,5,opt,name=known,proto3" json:"known,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SecretFinding) Reset() {
 	*x = SecretFinding{}
-	mi := &file_forgegate_v1_input_proto_msgTypes[10]
+	mi := &file_forgegate_v1_input_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1208,7 +1476,7 @@ func (x *SecretFinding) String() string {
 func (*SecretFinding) ProtoMessage() {}
 
 func (x *SecretFinding) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_input_proto_msgTypes[10]
+	mi := &file_forgegate_v1_input_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1221,7 +1489,7 @@ func (x *SecretFinding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SecretFinding.ProtoReflect.Descriptor instead.
 func (*SecretFinding) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_input_proto_rawDescGZIP(), []int{10}
+	return file_forgegate_v1_input_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *SecretFinding) GetKind() string {
@@ -1252,17 +1520,26 @@ func (x *SecretFinding) GetFingerprint() string {
 	return ""
 }
 
+func (x *SecretFinding) GetKnown() bool {
+	if x != nil {
+		return x.Known
+	}
+	return false
+}
+
 // History is what the caller did lately, by any gateway. It is filled for writes. An approved write has that of when it was held.
 type History struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	PrivateReads  []*PrivateRead         `protobuf:"bytes,1,rep,name=private_reads,json=privateReads,proto3" json:"private_reads,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	PrivateReads []*PrivateRead         `protobuf:"bytes,1,rep,name=private_reads,json=privateReads,proto3" json:"private_reads,omitempty"`
+	// For closing another's issue: how many others the caller has closed in the last hour.
+	ClosedOfOthers int32 `protobuf:"varint,2,opt,name=closed_of_others,json=closedOfOthers,proto3" json:"closed_of_others,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *History) Reset() {
 	*x = History{}
-	mi := &file_forgegate_v1_input_proto_msgTypes[11]
+	mi := &file_forgegate_v1_input_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1274,7 +1551,7 @@ func (x *History) String() string {
 func (*History) ProtoMessage() {}
 
 func (x *History) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_input_proto_msgTypes[11]
+	mi := &file_forgegate_v1_input_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1287,7 +1564,7 @@ func (x *History) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use History.ProtoReflect.Descriptor instead.
 func (*History) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_input_proto_rawDescGZIP(), []int{11}
+	return file_forgegate_v1_input_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *History) GetPrivateReads() []*PrivateRead {
@@ -1297,7 +1574,14 @@ func (x *History) GetPrivateReads() []*PrivateRead {
 	return nil
 }
 
-// PrivateRead is the caller's last read of a repository that is not known to be public.
+func (x *History) GetClosedOfOthers() int32 {
+	if x != nil {
+		return x.ClosedOfOthers
+	}
+	return 0
+}
+
+// PrivateRead is the last answer to the caller from a repository that is not known to be public: to a read or a write, or by a handoff.
 type PrivateRead struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// "owner/name", with "forge:" before it when the gate serves several forges. One on a forge that only
@@ -1314,7 +1598,7 @@ type PrivateRead struct {
 
 func (x *PrivateRead) Reset() {
 	*x = PrivateRead{}
-	mi := &file_forgegate_v1_input_proto_msgTypes[12]
+	mi := &file_forgegate_v1_input_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1326,7 +1610,7 @@ func (x *PrivateRead) String() string {
 func (*PrivateRead) ProtoMessage() {}
 
 func (x *PrivateRead) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_input_proto_msgTypes[12]
+	mi := &file_forgegate_v1_input_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1339,7 +1623,7 @@ func (x *PrivateRead) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PrivateRead.ProtoReflect.Descriptor instead.
 func (*PrivateRead) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_input_proto_rawDescGZIP(), []int{12}
+	return file_forgegate_v1_input_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *PrivateRead) GetRepo() string {
@@ -1374,7 +1658,7 @@ var File_forgegate_v1_input_proto protoreflect.FileDescriptor
 
 const file_forgegate_v1_input_proto_rawDesc = "" +
 	"\n" +
-	"\x18forgegate/v1/input.proto\x12\fforgegate.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc5\b\n" +
+	"\x18forgegate/v1/input.proto\x12\fforgegate.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc8\t\n" +
 	"\x05Input\x12\x16\n" +
 	"\x06action\x18\x01 \x01(\tR\x06action\x12\x14\n" +
 	"\x05write\x18\x02 \x01(\bR\x05write\x12\x10\n" +
@@ -1409,7 +1693,14 @@ const file_forgegate_v1_input_proto_rawDesc = "" +
 	"\ahistory\x18\x1d \x01(\v2\x15.forgegate.v1.HistoryR\ahistory\x12,\n" +
 	"\x03now\x18\x1e \x01(\v2\x1a.google.protobuf.TimestampR\x03now\x12\x16\n" +
 	"\x06pasted\x18\x1f \x01(\tR\x06pasted\x12\x12\n" +
-	"\x04mode\x18  \x01(\tR\x04mode\"\x98\x01\n" +
+	"\x04mode\x18  \x01(\tR\x04mode\x12\x1d\n" +
+	"\n" +
+	"body_parts\x18! \x03(\tR\tbodyParts\x12\x14\n" +
+	"\x05posts\x18\" \x01(\x05R\x05posts\x12,\n" +
+	"\x06gained\x18# \x01(\v2\x14.forgegate.v1.GainedR\x06gained\x12\x1e\n" +
+	"\n" +
+	"unreviewed\x18$ \x01(\bR\n" +
+	"unreviewed\"\x98\x01\n" +
 	"\x06Caller\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
@@ -1426,7 +1717,7 @@ const file_forgegate_v1_input_proto_rawDesc = "" +
 	"\n" +
 	"visibility\x18\x05 \x01(\tR\n" +
 	"visibility\x12%\n" +
-	"\x0edefault_branch\x18\x06 \x01(\tR\rdefaultBranch\"\xe2\x01\n" +
+	"\x0edefault_branch\x18\x06 \x01(\tR\rdefaultBranch\"\xf5\x02\n" +
 	"\vBranchFacts\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06change\x18\x02 \x01(\tR\x06change\x12\x1d\n" +
@@ -1438,12 +1729,24 @@ const file_forgegate_v1_input_proto_rawDesc = "" +
 	"soleWriter\x12\x1d\n" +
 	"\n" +
 	"auto_merge\x18\a \x01(\bR\tautoMerge\x12\x18\n" +
-	"\acleared\x18\b \x01(\bR\acleared\"e\n" +
+	"\acleared\x18\b \x01(\bR\acleared\x12,\n" +
+	"\x12auto_merge_cleared\x18\t \x01(\bR\x10autoMergeCleared\x12\x1f\n" +
+	"\vshadows_tag\x18\n" +
+	" \x01(\bR\n" +
+	"shadowsTag\x12!\n" +
+	"\fothers_pulls\x18\v \x03(\x05R\vothersPulls\x12\x1f\n" +
+	"\voutdated_ci\x18\f \x03(\tR\n" +
+	"outdatedCi\"L\n" +
+	"\x06Gained\x12\x1a\n" +
+	"\bfindings\x18\x01 \x03(\tR\bfindings\x12\x14\n" +
+	"\x05paths\x18\x02 \x03(\tR\x05paths\x12\x10\n" +
+	"\x03key\x18\x03 \x01(\tR\x03key\"y\n" +
 	"\vCommitFacts\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x16\n" +
 	"\x06author\x18\x03 \x01(\tR\x06author\x12\x14\n" +
-	"\x05merge\x18\x04 \x01(\bR\x05merge\"\x8d\x03\n" +
+	"\x05merge\x18\x04 \x01(\bR\x05merge\x12\x12\n" +
+	"\x04root\x18\x05 \x01(\bR\x04root\"\xb9\x04\n" +
 	"\tFileFacts\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
 	"\x06status\x18\x02 \x01(\tR\x06status\x12\x12\n" +
@@ -1463,14 +1766,26 @@ const file_forgegate_v1_input_proto_rawDesc = "" +
 	"moved_from\x18\f \x01(\tR\tmovedFrom\x12\x18\n" +
 	"\amatches\x18\r \x03(\tR\amatches\x12$\n" +
 	"\x0enamed_in_issue\x18\x0e \x01(\bR\fnamedInIssue\x12\x16\n" +
-	"\x06commit\x18\x0f \x01(\x05R\x06commit\"\x8d\x01\n" +
+	"\x06commit\x18\x0f \x01(\x05R\x06commit\x12\x18\n" +
+	"\ashorten\x18\x10 \x01(\bR\ashorten\x12%\n" +
+	"\x0eunchanged_from\x18\x11 \x01(\tR\runchangedFrom\x12+\n" +
+	"\x11certificates_only\x18\x12 \x01(\bR\x10certificatesOnly\x12\x1b\n" +
+	"\tlinked_as\x18\x13 \x03(\tR\blinkedAs\x12\x1f\n" +
+	"\vimported_by\x18\x14 \x03(\tR\n" +
+	"importedBy\"\xc8\x01\n" +
 	"\vTargetFacts\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\x12\x10\n" +
 	"\x03own\x18\x03 \x01(\bR\x03own\x12\x12\n" +
 	"\x04read\x18\x04 \x01(\bR\x04read\x12\x14\n" +
 	"\x05state\x18\x05 \x01(\tR\x05state\x12\x16\n" +
-	"\x06labels\x18\x06 \x03(\tR\x06labels\"\x9e\x02\n" +
+	"\x06labels\x18\x06 \x03(\tR\x06labels\x129\n" +
+	"\vunseen_edit\x18\a \x01(\v2\x18.forgegate.v1.UnseenEditR\n" +
+	"unseenEdit\"2\n" +
+	"\n" +
+	"UnseenEdit\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\tR\x03key\"\xbd\x02\n" +
 	"\tPullFacts\x12\x12\n" +
 	"\x04base\x18\x01 \x01(\tR\x04base\x12\x1f\n" +
 	"\vhead_commit\x18\x02 \x01(\tR\n" +
@@ -1481,7 +1796,9 @@ const file_forgegate_v1_input_proto_rawDesc = "" +
 	"\x06checks\x18\x06 \x03(\v2\x18.forgegate.v1.CheckFactsR\x06checks\x12\x1f\n" +
 	"\vapproved_by\x18\a \x03(\tR\n" +
 	"approvedBy\x120\n" +
-	"\x14changes_requested_by\x18\b \x03(\tR\x12changesRequestedBy\"6\n" +
+	"\x14changes_requested_by\x18\b \x03(\tR\x12changesRequestedBy\x12\x1d\n" +
+	"\n" +
+	"auto_merge\x18\t \x01(\bR\tautoMerge\"6\n" +
 	"\n" +
 	"CheckFacts\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
@@ -1489,14 +1806,16 @@ const file_forgegate_v1_input_proto_rawDesc = "" +
 	"\aClosing\x12\x12\n" +
 	"\x04repo\x18\x01 \x01(\tR\x04repo\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\x12\x19\n" +
-	"\bin_scope\x18\x03 \x01(\bR\ainScope\"o\n" +
+	"\bin_scope\x18\x03 \x01(\bR\ainScope\"\x85\x01\n" +
 	"\rSecretFinding\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x14\n" +
 	"\x05place\x18\x02 \x01(\tR\x05place\x12\x12\n" +
 	"\x04path\x18\x03 \x01(\tR\x04path\x12 \n" +
-	"\vfingerprint\x18\x04 \x01(\tR\vfingerprint\"I\n" +
+	"\vfingerprint\x18\x04 \x01(\tR\vfingerprint\x12\x14\n" +
+	"\x05known\x18\x05 \x01(\bR\x05known\"s\n" +
 	"\aHistory\x12>\n" +
-	"\rprivate_reads\x18\x01 \x03(\v2\x19.forgegate.v1.PrivateReadR\fprivateReads\"\x84\x01\n" +
+	"\rprivate_reads\x18\x01 \x03(\v2\x19.forgegate.v1.PrivateReadR\fprivateReads\x12(\n" +
+	"\x10closed_of_others\x18\x02 \x01(\x05R\x0eclosedOfOthers\"\x84\x01\n" +
 	"\vPrivateRead\x12\x12\n" +
 	"\x04repo\x18\x01 \x01(\tR\x04repo\x12*\n" +
 	"\x02at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12\x1b\n" +
@@ -1515,43 +1834,47 @@ func file_forgegate_v1_input_proto_rawDescGZIP() []byte {
 	return file_forgegate_v1_input_proto_rawDescData
 }
 
-var file_forgegate_v1_input_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_forgegate_v1_input_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_forgegate_v1_input_proto_goTypes = []any{
 	(*Input)(nil),                 // 0: forgegate.v1.Input
 	(*Caller)(nil),                // 1: forgegate.v1.Caller
 	(*RepoFacts)(nil),             // 2: forgegate.v1.RepoFacts
 	(*BranchFacts)(nil),           // 3: forgegate.v1.BranchFacts
-	(*CommitFacts)(nil),           // 4: forgegate.v1.CommitFacts
-	(*FileFacts)(nil),             // 5: forgegate.v1.FileFacts
-	(*TargetFacts)(nil),           // 6: forgegate.v1.TargetFacts
-	(*PullFacts)(nil),             // 7: forgegate.v1.PullFacts
-	(*CheckFacts)(nil),            // 8: forgegate.v1.CheckFacts
-	(*Closing)(nil),               // 9: forgegate.v1.Closing
-	(*SecretFinding)(nil),         // 10: forgegate.v1.SecretFinding
-	(*History)(nil),               // 11: forgegate.v1.History
-	(*PrivateRead)(nil),           // 12: forgegate.v1.PrivateRead
-	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
+	(*Gained)(nil),                // 4: forgegate.v1.Gained
+	(*CommitFacts)(nil),           // 5: forgegate.v1.CommitFacts
+	(*FileFacts)(nil),             // 6: forgegate.v1.FileFacts
+	(*TargetFacts)(nil),           // 7: forgegate.v1.TargetFacts
+	(*UnseenEdit)(nil),            // 8: forgegate.v1.UnseenEdit
+	(*PullFacts)(nil),             // 9: forgegate.v1.PullFacts
+	(*CheckFacts)(nil),            // 10: forgegate.v1.CheckFacts
+	(*Closing)(nil),               // 11: forgegate.v1.Closing
+	(*SecretFinding)(nil),         // 12: forgegate.v1.SecretFinding
+	(*History)(nil),               // 13: forgegate.v1.History
+	(*PrivateRead)(nil),           // 14: forgegate.v1.PrivateRead
+	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
 }
 var file_forgegate_v1_input_proto_depIdxs = []int32{
 	1,  // 0: forgegate.v1.Input.caller:type_name -> forgegate.v1.Caller
 	2,  // 1: forgegate.v1.Input.repo:type_name -> forgegate.v1.RepoFacts
 	3,  // 2: forgegate.v1.Input.branch:type_name -> forgegate.v1.BranchFacts
-	4,  // 3: forgegate.v1.Input.commits:type_name -> forgegate.v1.CommitFacts
-	5,  // 4: forgegate.v1.Input.files:type_name -> forgegate.v1.FileFacts
-	6,  // 5: forgegate.v1.Input.target:type_name -> forgegate.v1.TargetFacts
-	7,  // 6: forgegate.v1.Input.pull:type_name -> forgegate.v1.PullFacts
-	9,  // 7: forgegate.v1.Input.closes:type_name -> forgegate.v1.Closing
-	10, // 8: forgegate.v1.Input.secrets:type_name -> forgegate.v1.SecretFinding
-	11, // 9: forgegate.v1.Input.history:type_name -> forgegate.v1.History
-	13, // 10: forgegate.v1.Input.now:type_name -> google.protobuf.Timestamp
-	8,  // 11: forgegate.v1.PullFacts.checks:type_name -> forgegate.v1.CheckFacts
-	12, // 12: forgegate.v1.History.private_reads:type_name -> forgegate.v1.PrivateRead
-	13, // 13: forgegate.v1.PrivateRead.at:type_name -> google.protobuf.Timestamp
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	5,  // 3: forgegate.v1.Input.commits:type_name -> forgegate.v1.CommitFacts
+	6,  // 4: forgegate.v1.Input.files:type_name -> forgegate.v1.FileFacts
+	7,  // 5: forgegate.v1.Input.target:type_name -> forgegate.v1.TargetFacts
+	9,  // 6: forgegate.v1.Input.pull:type_name -> forgegate.v1.PullFacts
+	11, // 7: forgegate.v1.Input.closes:type_name -> forgegate.v1.Closing
+	12, // 8: forgegate.v1.Input.secrets:type_name -> forgegate.v1.SecretFinding
+	13, // 9: forgegate.v1.Input.history:type_name -> forgegate.v1.History
+	15, // 10: forgegate.v1.Input.now:type_name -> google.protobuf.Timestamp
+	4,  // 11: forgegate.v1.Input.gained:type_name -> forgegate.v1.Gained
+	8,  // 12: forgegate.v1.TargetFacts.unseen_edit:type_name -> forgegate.v1.UnseenEdit
+	10, // 13: forgegate.v1.PullFacts.checks:type_name -> forgegate.v1.CheckFacts
+	14, // 14: forgegate.v1.History.private_reads:type_name -> forgegate.v1.PrivateRead
+	15, // 15: forgegate.v1.PrivateRead.at:type_name -> google.protobuf.Timestamp
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_forgegate_v1_input_proto_init() }
@@ -1565,7 +1888,7 @@ func file_forgegate_v1_input_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_forgegate_v1_input_proto_rawDesc), len(file_forgegate_v1_input_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

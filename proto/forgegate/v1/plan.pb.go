@@ -1132,7 +1132,9 @@ type PlannedFile struct {
 	// On the addition of a move that the request named.
 	MovedFrom string `protobuf:"bytes,6,opt,name=moved_from,json=movedFrom,proto3" json:"moved_from,omitempty"`
 	// The caller sent the file's whole content through commit_files.
-	Whole         bool `protobuf:"varint,7,opt,name=whole,proto3" json:"whole,omitempty"`
+	Whole bool `protobuf:"varint,7,opt,name=whole,proto3" json:"whole,omitempty"`
+	// The caller says that it shortens the file on purpose.
+	Shorten       bool `protobuf:"varint,8,opt,name=shorten,proto3" json:"shorten,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1212,6 +1214,13 @@ func (x *PlannedFile) GetMovedFrom() string {
 func (x *PlannedFile) GetWhole() bool {
 	if x != nil {
 		return x.Whole
+	}
+	return false
+}
+
+func (x *PlannedFile) GetShorten() bool {
+	if x != nil {
+		return x.Shorten
 	}
 	return false
 }
@@ -1320,7 +1329,7 @@ const file_forgegate_v1_plan_proto_rawDesc = "" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x16\n" +
 	"\x06author\x18\x03 \x01(\tR\x06author\x12\x16\n" +
 	"\x06merged\x18\x04 \x03(\tR\x06merged\x12/\n" +
-	"\x05files\x18\x05 \x03(\v2\x19.forgegate.v1.PlannedFileR\x05files\"\xc2\x01\n" +
+	"\x05files\x18\x05 \x03(\v2\x19.forgegate.v1.PlannedFileR\x05files\"\xdc\x01\n" +
 	"\vPlannedFile\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x19\n" +
 	"\bold_blob\x18\x02 \x01(\tR\aoldBlob\x12\x19\n" +
@@ -1329,7 +1338,8 @@ const file_forgegate_v1_plan_proto_rawDesc = "" +
 	"\bnew_mode\x18\x05 \x01(\tR\anewMode\x12\x1d\n" +
 	"\n" +
 	"moved_from\x18\x06 \x01(\tR\tmovedFrom\x12\x14\n" +
-	"\x05whole\x18\a \x01(\bR\x05wholeB*Z(forgegate/proto/forgegate/v1;forgegatev1b\x06proto3"
+	"\x05whole\x18\a \x01(\bR\x05whole\x12\x18\n" +
+	"\ashorten\x18\b \x01(\bR\ashortenB*Z(forgegate/proto/forgegate/v1;forgegatev1b\x06proto3"
 
 var (
 	file_forgegate_v1_plan_proto_rawDescOnce sync.Once

@@ -705,8 +705,10 @@ type Approval struct {
 	PrivateRepos []string `protobuf:"bytes,20,rep,name=private_repos,json=privateRepos,proto3" json:"private_repos,omitempty"`
 	// Their pages on the forge, in the same order.
 	PrivateRepoUrls []string `protobuf:"bytes,21,rep,name=private_repo_urls,json=privateRepoUrls,proto3" json:"private_repo_urls,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// A hash for each file that a hold is about. Once the write has landed, the branch may keep or gain that content unasked.
+	Settles       []string `protobuf:"bytes,22,rep,name=settles,proto3" json:"settles,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Approval) Reset() {
@@ -886,10 +888,17 @@ func (x *Approval) GetPrivateRepoUrls() []string {
 	return nil
 }
 
+func (x *Approval) GetSettles() []string {
+	if x != nil {
+		return x.Settles
+	}
+	return nil
+}
+
 // Clearance lifts one kind of hold for one caller.
 type Clearance struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "branch" or "flow".
+	// "branch", "auto_merge" or "flow".
 	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	// The branch, or the private repository that was read.
 	Subject       string `protobuf:"bytes,2,opt,name=subject,proto3" json:"subject,omitempty"`
@@ -1063,7 +1072,7 @@ const file_forgegate_v1_record_proto_rawDesc = "" +
 	"Alteration\x12\x14\n" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x12\x16\n" +
 	"\x06masked\x18\x02 \x01(\bR\x06masked\x12\x1c\n" +
-	"\tshortened\x18\x03 \x01(\bR\tshortened\"\xf2\x05\n" +
+	"\tshortened\x18\x03 \x01(\bR\tshortened\"\x8c\x06\n" +
 	"\bApproval\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x16\n" +
@@ -1089,7 +1098,8 @@ const file_forgegate_v1_record_proto_rawDesc = "" +
 	"\tdocuments\x18\x12 \x03(\v2\x16.forgegate.v1.DocumentR\tdocuments\x12\x19\n" +
 	"\brepo_url\x18\x13 \x01(\tR\arepoUrl\x12#\n" +
 	"\rprivate_repos\x18\x14 \x03(\tR\fprivateRepos\x12*\n" +
-	"\x11private_repo_urls\x18\x15 \x03(\tR\x0fprivateRepoUrls\"9\n" +
+	"\x11private_repo_urls\x18\x15 \x03(\tR\x0fprivateRepoUrls\x12\x18\n" +
+	"\asettles\x18\x16 \x03(\tR\asettles\"9\n" +
 	"\tClearance\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x18\n" +
 	"\asubject\x18\x02 \x01(\tR\asubject\"2\n" +

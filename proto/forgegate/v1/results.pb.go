@@ -238,7 +238,7 @@ type Subjects struct {
 	Branch string                 `protobuf:"bytes,2,opt,name=branch,proto3" json:"branch,omitempty"`
 	// The private repositories whose content the write may carry. Only their readers see the hold.
 	PrivateRepos []string `protobuf:"bytes,3,rep,name=private_repos,json=privateRepos,proto3" json:"private_repos,omitempty"`
-	// The kind of clearance that would lift the hold: "branch", or "flow" from its private_repos.
+	// The kind of clearance that would lift the hold: "branch", "auto_merge", or "flow" from its private_repos.
 	Clearance     string `protobuf:"bytes,4,opt,name=clearance,proto3" json:"clearance,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

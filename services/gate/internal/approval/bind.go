@@ -23,7 +23,7 @@ func Bind(ctx context.Context, w *facts.World, write *ops.Write, holds []*pb.Vio
 	if update := write.Plan.GetRefUpdate(); update != nil {
 		// A write to a branch must not bring it back after someone has deleted it.
 		same = same && (update.GetOldCommit() != "" || shown.GetPlan().GetRefUpdate().GetOldCommit() == "")
-	} else {
+	} else if write.Replaced != nil {
 		text, _, err := diffOf(ctx, w, write)
 		same = same && err == nil && text == shown.GetDiff()
 	}

@@ -54,7 +54,25 @@ func (d *Desk) Outcome(ctx context.Context, w *facts.World, req *pb.GetApprovalR
 	case store.Expired:
 		answer.Reason = "Nobody decided in time, and nothing was done. Ask again if it is still wanted."
 	}
+	// A hold's state tells nothing of the repository. Its labels, a warning, or the error that stopped it can.
+	if held.GetState() == store.Stopped || len(held.GetResult().GetLabels())+len(held.GetResult().GetWarnings()) > 0 {
+		return answer, d.taint(ctx, w, held)
+	}
 	return answer, nil
+}
+
+func (d *Desk) taint(ctx context.Context, w *facts.World, held *pb.Approval) error {
+	there, err := w.At(repoOf(held), held.GetRepo())
+	if err == nil {
+		there, err = there.Authorize(ctx)
+	}
+	if err == nil {
+		there, err = there.Refresh(ctx)
+	}
+	if err != nil {
+		return d.Sources.TaintWith(ctx, w, repoOf(held)) // It is not known to be public.
+	}
+	return d.Sources.Taint(ctx, there)
 }
 
 func (d *Desk) awaitClosed(ctx context.Context, id string, wait time.Duration) (held *pb.Approval, err error) {
@@ -114,10 +132,10 @@ func (d *Desk) Approve(ctx context.Context, w *facts.World, req *pb.ApproveReque
 		return nil, fault.Conflict("this gate does not serve %s to that caller, so it cannot perform the write: approve it at the gate that held it, or reject it", held.GetRepoUrl())
 	}
 	err = d.Store.Change(ctx, func(tx *store.Tx) error {
-		if err := tx.Approve(id, person.GetName()); err != nil || req.GetClearHours() == 0 {
+		if err := tx.Approve(id, person.GetName()); err != nil {
 			return err
 		}
-		return promiseClearances(tx, w, held, time.Duration(req.GetClearHours())*time.Hour)
+		return promise(tx, w, held, time.Duration(req.GetClearHours())*time.Hour)
 	}, rowAbout(held, audit.Act(w, "approved "+held.GetSha256())))
 	switch {
 	case err == nil:
@@ -135,19 +153,26 @@ func (d *Desk) Approve(ctx context.Context, w *facts.World, req *pb.ApproveReque
 	return d.Store.WholeApproval(ctx, id)
 }
 
-// promiseClearances lifts, for the hold's caller and once its write has landed, the holds that it offers to clear.
-func promiseClearances(tx *store.Tx, w *facts.World, held *pb.Approval, lasting time.Duration) error {
+// promise stores what an approval grants its caller once the write has landed: the files that it settles, and its clearances if they last at all.
+func promise(tx *store.Tx, w *facts.World, held *pb.Approval, lasting time.Duration) (err error) {
 	caller, repo := held.GetCaller().GetId(), repoOf(held)
+	for _, version := range held.GetSettles() {
+		err = cmp.Or(err, tx.Promise(held.GetId(), store.Settled(caller, version), 0))
+	}
+	if lasting == 0 {
+		return err
+	}
 	for _, clearance := range held.GetClearable() {
 		item := store.BranchClearance(caller, repo.Branch(clearance.GetSubject()))
-		if clearance.GetKind() == clearsFlow {
+		switch clearance.GetKind() {
+		case clearsAutoMerge:
+			item = store.AutoMergeClearance(caller, repo.Branch(clearance.GetSubject()))
+		case clearsFlow:
 			item = store.FlowClearance(caller, privateKey(w, held, clearance.GetSubject()), repo)
 		}
-		if err := tx.Promise(held.GetId(), item, lasting); err != nil {
-			return err
-		}
+		err = cmp.Or(err, tx.Promise(held.GetId(), item, lasting))
 	}
-	return nil
+	return err
 }
 
 // Reject closes a hold whose write has not been sent, even if it was approved.

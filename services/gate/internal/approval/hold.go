@@ -14,9 +14,11 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/audit"
 	"forgegate/services/gate/internal/facts"
 	"forgegate/services/gate/internal/fault"
 	"forgegate/services/gate/internal/footer"
+	"forgegate/services/gate/internal/gitcache"
 	"forgegate/services/gate/internal/names"
 	"forgegate/services/gate/internal/ops"
 	"forgegate/services/gate/internal/prose"
@@ -25,26 +27,61 @@ import (
 
 // The kinds of clearance that a hold can offer.
 const (
-	clearsBranch = "branch"
-	clearsFlow   = "flow"
+	clearsBranch    = "branch"
+	clearsAutoMerge = "auto_merge"
+	clearsFlow      = "flow"
 )
 
 // Prepare returns what a person is shown of a write that the policy holds.
-func Prepare(ctx context.Context, w *facts.World, write *ops.Write, holds []*pb.Violation) (shown *pb.Approval, err error) {
+func Prepare(ctx context.Context, w *facts.World, write *ops.Write, decision audit.Decision) (shown *pb.Approval, err error) {
+	holds := decision.Verdict.GetHold()
 	shown = &pb.Approval{
 		Id: w.Call.Operation, State: store.Pending, Action: w.Call.Action, Repo: w.Name, RepoUrl: string(w.Key), Caller: w.Call.Caller, Via: w.Call.Via,
-		Summary: w.Mask(write.Summary), Holds: holds, Plan: write.Plan, PrivateRepos: privateRepos(w, holds),
+		Summary: w.Mask(write.Summary), Holds: holds, Plan: write.Plan, PrivateRepos: privateRepos(w, holds), Settles: heldFiles(w, write, holds),
 		CreatedAt: timestamppb.New(w.Now()), ExpiresAt: timestamppb.New(w.Now().Add(w.Rules.HoldFor())),
 	}
 	shown.PrivateRepoUrls = names.Of(shown.GetPrivateRepos(), func(repo string) string { return string(w.KeyOf(repo)) })
-	if branch := write.Plan.GetRefUpdate().GetBranch(); branch != "" && len(clearedBy(clearsBranch, holds)) > 0 {
-		shown.Clearable = append(shown.Clearable, &pb.Clearance{Kind: clearsBranch, Subject: branch})
+	for _, kind := range []string{clearsBranch, clearsAutoMerge} {
+		if branch := write.Plan.GetRefUpdate().GetBranch(); branch != "" && len(clearedBy(kind, holds)) > 0 {
+			shown.Clearable = append(shown.Clearable, &pb.Clearance{Kind: kind, Subject: branch})
+		}
 	}
 	for _, repo := range privateRepos(w, clearedBy(clearsFlow, holds)) {
 		shown.Clearable = append(shown.Clearable, &pb.Clearance{Kind: clearsFlow, Subject: repo})
 	}
 	shown.Diff, shown.Documents, err = diffOf(ctx, w, write)
+	if gained := decision.Input.GetGained(); err == nil && len(gained.GetFindings()) > 0 {
+		var files string
+		files, err = write.Content.Gained.DiffOf(ctx, gained.GetPaths())
+		shown.Diff += "\nThe files that need review, among those that come with commits from other branches:\n\n" + w.Mask(files)
+	}
 	return shown, err
+}
+
+// maxSettled bounds the files that one approval settles. Further ones are asked about again.
+const maxSettled = 1000
+
+// heldFiles returns the versions of the files that the holds are about.
+func heldFiles(w *facts.World, write *ops.Write, holds []*pb.Violation) (versions []string) {
+	held := map[string]bool{}
+	for _, hold := range holds {
+		for _, path := range hold.GetSubjects().GetPaths() {
+			held[path] = true
+		}
+	}
+	for _, change := range []*gitcache.Change{write.Content.Gained, write.Content.Objects} {
+		if change == nil {
+			continue
+		}
+		for _, commit := range change.Update.GetCommits() {
+			for _, file := range commit.GetFiles() {
+				if held[file.GetPath()] && len(versions) < maxSettled {
+					versions = append(versions, w.FileVersion(write.Content.Branch, file))
+				}
+			}
+		}
+	}
+	return versions
 }
 
 func clearedBy(kind string, holds []*pb.Violation) []*pb.Violation {

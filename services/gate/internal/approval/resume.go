@@ -37,7 +37,7 @@ func (d *Desk) Resume(ctx context.Context, spawn func(func())) error {
 			})
 		}
 	}
-	return err
+	return errors.Join(err, d.Store.DropExpiredRequests(ctx))
 }
 
 func callOf(held *pb.Approval) facts.Call {
@@ -58,6 +58,9 @@ func (d *Desk) perform(ctx context.Context, id string) error {
 	defer d.performing.Delete(id)
 	ctx = forge.WithTrace(context.WithoutCancel(ctx), id)
 	held, err := d.Store.HeldWrite(ctx, id)
+	if errors.Is(err, store.ErrClaimed) {
+		return nil
+	}
 	if err != nil || held.Approval.GetState() != store.Approved {
 		return err
 	}

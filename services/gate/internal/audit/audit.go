@@ -90,6 +90,15 @@ func (l *Log) Outcome(ctx context.Context, write *store.Write, result string, pa
 	l.Logger.LogAttrs(ctx, level, result, attrs...)
 }
 
+// Exposed tells the operator that the repository of a call holds a credential of the gate's.
+func (l *Log) Exposed(ctx context.Context, w *facts.World) {
+	const advice = "a forge token or gate token of this gate is in the repository. Answers mask it, but a clone has it: replace the token"
+	row := Act(w.Doing("credential_exposed"), advice)
+	row.OperationId = ""
+	_ = l.Store.Note(context.WithoutCancel(ctx), row) // The gate's own log has it either way.
+	l.Line(ctx, w, slog.LevelError, advice)
+}
+
 // Line writes a line about a call to the gate's own log.
 func (l *Log) Line(ctx context.Context, w *facts.World, level slog.Level, message string, more ...slog.Attr) {
 	l.Logger.LogAttrs(ctx, level, message, append([]slog.Attr{

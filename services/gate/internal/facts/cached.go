@@ -37,13 +37,15 @@ func cached[T any](ctx context.Context, cache *otter.Cache[cacheKey, T], key cac
 
 // lookUpRepo returns nil for a repository whose details the credential may not read: `read:issue` alone does not.
 func (w *World) lookUpRepo(ctx context.Context) (*pb.Repo, error) {
-	return cached(ctx, w.sources.repos, w.cacheKey(), func(ctx context.Context) (*pb.Repo, error) {
-		found, err := w.Forge.Repo(ctx, w.Repo)
-		if fault.Is(err, codes.FailedPrecondition) {
-			return nil, nil //nolint:nilnil // unknown is an answer, and is cached
-		}
-		return found, err
-	})
+	return cached(ctx, w.sources.repos, w.cacheKey(), w.lookUpRepoAfresh)
+}
+
+func (w *World) lookUpRepoAfresh(ctx context.Context) (*pb.Repo, error) {
+	found, err := w.Forge.Repo(ctx, w.Repo)
+	if fault.Is(err, codes.FailedPrecondition) {
+		return nil, nil //nolint:nilnil // unknown is an answer, and is cached
+	}
+	return found, err
 }
 
 // MayRead reports whether the calling person may see what concerns a repository.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,13 +14,23 @@ import (
 	"forgegate/services/gate/internal/store"
 )
 
-// Taint stores that the caller reads a repository that is not known to be public. Call it before any content returns.
+// Taint stores that the caller hears from a repository that is not known to be public. Call it before any content returns.
 func (s *Sources) Taint(ctx context.Context, w *World) error {
 	if w.host == nil || w.public() {
 		return nil
 	}
-	// Rounding up spares all but one write a minute, and errs towards holding.
-	return s.remember(ctx, store.Taint(w.Call.Caller.GetId(), w.Key), s.Now().Truncate(time.Minute).Add(time.Minute))
+	return s.TaintWith(ctx, w, w.Key)
+}
+
+// TaintWith stores that the caller gets content that may come from those private repositories.
+func (s *Sources) TaintWith(ctx context.Context, w *World, keys ...store.RepoKey) error {
+	for _, key := range keys {
+		// Rounding up spares all but one write a minute, and errs towards holding.
+		if err := s.remember(ctx, store.Taint(w.Call.Caller.GetId(), key), s.Now().Truncate(time.Minute).Add(time.Minute)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // NoteIssueRead stores that the caller has read an issue.
@@ -44,17 +55,59 @@ func (w *World) HasRead(ctx context.Context, number int32) (bool, error) {
 	return !at.IsZero(), err
 }
 
-// history returns the caller's private reads. For an approved write they are those of
-// when it was held, since what the caller has read after that cannot be in it.
-func (w *World) history(ctx context.Context) (*pb.History, error) {
+// RefreshForWrite is Refresh with the caller's private reads. For an approved write they are
+// those of when it was held, since what the caller has read after that cannot be in it.
+func (w *World) RefreshForWrite(ctx context.Context) (*World, error) {
+	fresh, err := w.Refresh(ctx)
+	if err != nil {
+		return w, err
+	}
 	if held := w.Call.Approved; held != nil && held.History != nil {
-		return held.History, nil
+		fresh.privateReads = held.History.GetPrivateReads()
+	} else if fresh.privateReads, err = w.sources.Store.Taints(ctx, w.Call.Caller.GetId(), w.Key); err == nil {
+		for _, read := range fresh.privateReads {
+			read.Repo = w.sources.NameOf(store.RepoKey(read.GetRepo()))
+		}
 	}
-	reads, err := w.sources.Store.Taints(ctx, w.Call.Caller.GetId(), w.Key)
+	elsewhere := func(read *pb.PrivateRead) bool { return !read.GetSameRepo() && w.counts(read) }
+	if err == nil && fresh.details.GetPrivate() && slices.ContainsFunc(fresh.privateReads, elsewhere) {
+		// If it has just turned public, the cached answer would let private content out.
+		fresh.details, err = w.lookUpRepoAfresh(ctx)
+	}
+	return fresh, err
+}
+
+func (w *World) counts(read *pb.PrivateRead) bool {
+	window := w.Rules.FlowWindow()
+	return window > 0 && w.Now().Sub(read.GetAt().AsTime()) < window
+}
+
+// Taints returns the private repositories that the caller has read lately enough to count.
+func (w *World) Taints(ctx context.Context) (keys store.RepoKeys, err error) {
+	reads, err := w.sources.Store.Taints(ctx, w.Call.Caller.GetId(), "")
 	for _, read := range reads {
-		read.Repo = w.sources.nameOf(store.RepoKey(read.GetRepo()))
+		if w.counts(read) {
+			keys = append(keys, store.RepoKey(read.GetRepo()))
+		}
 	}
-	return &pb.History{PrivateReads: reads}, err
+	return keys, err
+}
+
+// ClosedLately counts the issues of others that the caller has closed in the last hour.
+func (w *World) ClosedLately(ctx context.Context) (int32, error) {
+	count, err := w.sources.Store.ClosedLately(ctx, w.Call.Caller.GetId())
+	return int32(count), err
+}
+
+// FileVersion names a file's content on a branch of the repository.
+func (w *World) FileVersion(branch string, file *pb.PlannedFile) string {
+	return store.SHA256([]byte(strings.Join([]string{string(w.Key.Branch(branch)), file.GetPath(), file.GetNewMode(), file.GetNewBlob()}, "\x00")))[:32]
+}
+
+// Settled reports whether a person has approved that version of a file for the caller.
+func (w *World) Settled(ctx context.Context, version string) (bool, error) {
+	at, err := w.sources.Store.Recall(ctx, store.Settled(w.Call.Caller.GetId(), version))
+	return !at.IsZero(), err
 }
 
 // OpenHolds returns a sentence on the caller's earlier writes to a branch that wait for approval, or "" if none does.

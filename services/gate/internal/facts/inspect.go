@@ -2,7 +2,6 @@ package facts
 
 import (
 	"context"
-	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -34,6 +33,10 @@ type Content struct {
 	Closes string
 	// Objects are the commits and files of a write that moves a branch.
 	Objects *gitcache.Change
+	// Gained are the files that come with commits from other branches, if any.
+	Gained *gitcache.Change
+	// FormerBody is the text that Body replaces.
+	FormerBody string
 	// IssueText is what people wrote in the branch's issue.
 	IssueText string
 }
@@ -67,21 +70,37 @@ func (w *World) Inspect(ctx context.Context, found *pb.Input, content Content) (
 	if err := CheckSize(content.Texts...); err != nil {
 		return nil, err
 	}
-	i := inspection{w: w, in: proto.CloneOf(found), clean: map[string]bool{}, secrets: map[[2]string]bool{}, closes: map[prose.Reference]bool{}}
+	i := inspection{w: w, in: proto.CloneOf(found), clean: map[string]bool{}, secrets: map[[2]string]bool{}, closes: map[prose.Reference]bool{}, generic: map[*pb.SecretFinding]string{}}
 	i.texts(content)
 	if content.Objects != nil {
 		if err := i.commits(ctx, content); err != nil {
 			return nil, err
 		}
 	}
+	i.in.Posts = posts(i.in, content)
 	if len(i.secrets) > maxFindings || len(i.closes) > maxFindings {
 		return nil, fault.Invalid("this has more than %d secrets or closing keywords, which is the limit", maxFindings)
 	}
 	walk(i.in, walker{text: func(_ fieldPath, text string) string { return i.mask(text) }})
 	proto.Merge(i.in, w.Input())
-	history, err := w.history(ctx)
-	i.in.Write, i.in.History = true, history
-	return i.in, err
+	i.in.Write, i.in.History = true, &pb.History{PrivateReads: w.privateReads, ClosedOfOthers: found.GetHistory().GetClosedOfOthers()}
+	return i.in, nil
+}
+
+// posts counts what a write makes appear on the forge. Its first reference to an issue is free, as nearly every write has one.
+func posts(in *pb.Input, content Content) int32 {
+	notes := 0
+	if content.Tag == "" { // A release leaves no note on an issue.
+		referred := prose.References(in.GetBody())
+		for old := range prose.References(content.FormerBody) {
+			delete(referred, old)
+		}
+		notes = len(referred)
+	}
+	for _, commit := range in.GetCommits() {
+		notes += len(prose.References(commit.GetMessage()))
+	}
+	return int32(len(content.Texts) + max(notes, 1))
 }
 
 // inspection turns content into facts.
@@ -92,6 +111,8 @@ type inspection struct {
 	clean   map[string]bool
 	secrets map[[2]string]bool
 	closes  map[prose.Reference]bool
+	// generic has the values of the findings in files that have no provider's format.
+	generic map[*pb.SecretFinding]string
 }
 
 func (i inspection) mask(text string) string {
@@ -114,6 +135,9 @@ func (i inspection) texts(content Content) {
 	// Each text is rendered alone, so a code fence left open in one hides nothing in the next.
 	for _, text := range bodies {
 		text = i.prose("body", text)
+		if len(bodies) > 1 {
+			i.in.BodyParts = append(i.in.BodyParts, text)
+		}
 		i.in.Body, i.in.ImageHosts = prose.Paragraphs(i.in.GetBody(), text), append(i.in.ImageHosts, i.outsideHosts(text)...)
 	}
 	i.in.Tag = content.Tag
@@ -145,7 +169,11 @@ func (i inspection) scan(text, path string, place func(line int) string) (found 
 		found = true
 		if key := [2]string{path, f.Fingerprint}; !i.secrets[key] && len(i.secrets) <= maxFindings {
 			i.secrets[key] = true
-			i.in.Secrets = append(i.in.Secrets, &pb.SecretFinding{Kind: f.Kind, Place: place(f.Line), Path: path, Fingerprint: f.Fingerprint})
+			finding := &pb.SecretFinding{Kind: f.Kind, Place: place(f.Line), Path: path, Fingerprint: f.Fingerprint}
+			i.in.Secrets = append(i.in.Secrets, finding)
+			if f.Generic && path != "" && !strings.ContainsAny(f.Value(), "\n\x00") {
+				i.generic[finding] = f.Value()
+			}
 		}
 	}
 	return found
@@ -168,42 +196,4 @@ func (i inspection) outsideHosts(text string) []string {
 		own, err := url.Parse(i.w.host.WebURL())
 		return err == nil && strings.EqualFold(host, own.Hostname())
 	})
-}
-
-func (i inspection) commits(ctx context.Context, content Content) error {
-	replaced := map[string]bool{}
-	for _, commit := range content.Objects.Update.GetCommits() {
-		for _, file := range commit.GetFiles() {
-			if file.GetWhole() && (file.GetOldBlob() != "" || file.GetMovedFrom() != "") {
-				replaced[file.GetPath()] = true
-			}
-		}
-		i.in.Commits = append(i.in.Commits, &pb.CommitFacts{
-			Id: commit.GetId(), Message: i.prose("commit message", commit.GetMessage()), Author: commit.GetAuthor(), Merge: len(commit.GetMerged()) > 0,
-		})
-	}
-	patterns := i.w.Rules.Patterns()
-	var matches []string
-	added := func(_ int, path string, firstLine int, text []byte) error {
-		if path == "" {
-			i.scan(string(text), "", func(int) string { return "commit header" })
-			return nil
-		}
-		i.scan(string(text), path, func(line int) string { return fmt.Sprintf("%s line %d", i.w.Mask(path), firstLine+line-1) })
-		for _, p := range patterns {
-			if (!p.Replacements || replaced[path]) && !slices.Contains(matches, p.Name) && p.Regexp.Match(text) {
-				matches = append(matches, p.Name)
-			}
-		}
-		return ctx.Err()
-	}
-	return content.Objects.Files(ctx, func(_ int, _ *pb.PlannedFile, file *pb.FileFacts) error {
-		file.Matches, matches = matches, nil
-		if file.GetStatus() == "added" {
-			file.NamedInIssue = content.IssueText != "" && prose.Names(content.IssueText, file.GetPath())
-			i.scanWhole("file name", file.GetPath())
-		}
-		i.in.Files = append(i.in.Files, file)
-		return nil
-	}, added)
 }

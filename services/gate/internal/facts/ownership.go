@@ -68,16 +68,15 @@ func (w *World) Branch(ctx context.Context, name string) (*pb.BranchFacts, *gitc
 		return nil, nil, err
 	}
 	// The first branch of an empty repository becomes its default branch.
-	facts, head := &pb.BranchFacts{Name: name, IsDefault: view.Empty() || name == view.DefaultBranch()}, view.Head(name)
+	facts, head := &pb.BranchFacts{Name: name, IsDefault: view.Empty() || name == view.DefaultBranch(), ShadowsTag: view.HasTag(name)}, view.Head(name)
 	if head == "" {
 		facts.Own, facts.SoleWriter = true, true
 		return facts, view, nil
 	}
-	clearedUntil, err := w.sources.Store.Recall(ctx, store.BranchClearance(w.Call.Caller.GetId(), thing))
+	facts.Cleared, err = w.cleared(ctx, store.BranchClearance(w.Call.Caller.GetId(), thing))
 	if err == nil && (!w.is(owner) || owner.Head != head) {
 		owner, err = w.ownerAfterOwnWrites(ctx, thing, owner, head)
 	}
-	facts.Cleared = clearedUntil.After(w.Now())
 	switch {
 	case err != nil || !w.is(owner):
 	case owner.Head == head:
@@ -86,6 +85,23 @@ func (w *World) Branch(ctx context.Context, name string) (*pb.BranchFacts, *gitc
 		facts.Own, err = buildsOnUnmerged(ctx, view, head, owner.Head)
 	}
 	return facts, view, err
+}
+
+// AutoMergeCleared reports whether the caller may write to a branch although its pull request will merge by itself.
+func (w *World) AutoMergeCleared(ctx context.Context, branch string) (bool, error) {
+	return w.cleared(ctx, store.AutoMergeClearance(w.Call.Caller.GetId(), w.Key.Branch(branch)))
+}
+
+func (w *World) cleared(ctx context.Context, clearance store.HistoryItem) (bool, error) {
+	until, err := w.sources.Store.Recall(ctx, clearance)
+	return until.After(w.Now()), err
+}
+
+// LeftAt reports whether a branch is the caller's and at the commit where it left it, and whether nobody else ever wrote to it.
+func (w *World) LeftAt(ctx context.Context, branch, head string) (own, sole bool, err error) {
+	owner, err := w.sources.Store.Owner(ctx, w.Key.Branch(branch))
+	own = w.is(owner) && owner.Head == head
+	return own, own && owner.Sole, err
 }
 
 // ownerAfterOwnWrites reads a branch's owner again, in case it was the caller itself who moved it to head.

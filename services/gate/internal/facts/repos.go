@@ -96,8 +96,8 @@ func (s *Sources) shown(host *Forge, name names.Repo) string {
 	return name.Owner + "/" + name.Name
 }
 
-// nameOf returns how callers name a repository. One on another gate's forge is named by its key.
-func (s *Sources) nameOf(key store.RepoKey) string {
+// NameOf returns how callers name a repository. One on another gate's forge is named by its key.
+func (s *Sources) NameOf(key store.RepoKey) string {
 	for _, host := range s.Forges {
 		if name, ok := host.nameOf(key); ok {
 			return s.shown(host, name)
@@ -181,6 +181,9 @@ func (w *World) Repos(ctx context.Context) (usable []*pb.Repo, err error) {
 		for _, repo := range repos {
 			if there := w.Usable(host, repo.GetName()); there != nil {
 				repo.Name = there.Name
+				if repo.GetPrivate() {
+					repo.Description = "" // It would be content, and the list a read of every private repository.
+				}
 				usable = append(usable, repo)
 			}
 		}

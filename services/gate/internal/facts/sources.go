@@ -38,9 +38,12 @@ type Sources struct {
 	PublicURL string
 	// Credential returns the forge token of a caller that has a grant.
 	Credential func(ctx context.Context, caller *pb.Caller, forgeName string) (forge.Credential, error)
+	// Exposed is told, once an hour for each repository, that a call has met a credential of the gate's there.
+	Exposed func(context.Context, *World)
 
-	repos  *otter.Cache[cacheKey, *pb.Repo]
-	labels *otter.Cache[cacheKey, []*pb.Label]
+	exposed *otter.Cache[store.RepoKey, *time.Time]
+	repos   *otter.Cache[cacheKey, *pb.Repo]
+	labels  *otter.Cache[cacheKey, []*pb.Label]
 	// remembered has the history items that are known to be durable.
 	remembered *otter.Cache[store.HistoryItem, time.Time]
 }
@@ -48,7 +51,7 @@ type Sources struct {
 // Open makes the caches, and readies the store for the forges.
 func (s *Sources) Open(ctx context.Context) error {
 	s.repos, s.labels = newCache[cacheKey, *pb.Repo](cacheLife), newCache[cacheKey, []*pb.Label](cacheLife)
-	s.remembered = newCache[store.HistoryItem, time.Time](time.Hour)
+	s.remembered, s.exposed = newCache[store.HistoryItem, time.Time](time.Hour), newCache[store.RepoKey, *time.Time](time.Hour)
 	for _, f := range s.Forges {
 		if err := s.Store.ConvertKeys(ctx, f.Name, f.WebURL()); err != nil {
 			return err

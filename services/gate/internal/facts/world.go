@@ -62,7 +62,9 @@ type World struct {
 	host   *Forge
 	// details is nil until Refresh, and if the credential may not read them.
 	details *pb.Repo
-	view    *gitcache.View
+	// privateReads is nil until RefreshForWrite.
+	privateReads []*pb.PrivateRead
+	view         *gitcache.View
 }
 
 // As returns the same place for another call by the same caller id.
@@ -108,8 +110,11 @@ func (w *World) View(ctx context.Context) (*gitcache.View, error) {
 	if err != nil {
 		return nil, err
 	}
-	w.view, err = w.sources.Git.View(ctx, w.cacheFolder(), remote)
-	return w.view, err
+	if w.view, err = w.sources.Git.View(ctx, w.cacheFolder(), remote); err != nil {
+		return nil, err
+	}
+	w.view.Credentials = func(text string) [][2]int { return w.exposedIn(ctx, text) }
+	return w.view, nil
 }
 
 // Close releases the view, if there is one.

@@ -112,6 +112,8 @@ type Reader interface {
 	Protected(ctx context.Context, r Repo, branch string, exists bool) (bool, error)
 	// AutoMerges reports whether an open pull request from the branch will merge by itself.
 	AutoMerges(ctx context.Context, r Repo, branch string) (bool, error)
+	// WillMerge reports whether a merge of the pull request is scheduled, even if it is closed or a draft.
+	WillMerge(ctx context.Context, r Repo, number int32) (bool, error)
 	// Pulls are newest first; state is "open", "closed" or "all".
 	Pulls(ctx context.Context, r Repo, state string, page int) (Page[*pb.PullRequest], error)
 	Pull(ctx context.Context, r Repo, number int32) (*pb.PullRequest, error)

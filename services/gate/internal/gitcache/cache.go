@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"github.com/maypok86/otter/v2"
 	"golang.org/x/crypto/ssh"
 )
 
@@ -42,6 +43,9 @@ type Cache struct {
 	committer *Author
 	readers   readers
 	fetchWait time.Duration
+	// folders and imports are by object id, so they are never stale.
+	folders *otter.Cache[string, *folderLinks]
+	imports *otter.Cache[string, *[]string]
 
 	// Background work runs under ctx.
 	ctx     context.Context
@@ -63,6 +67,8 @@ func Open(o Options) (*Cache, error) {
 	}
 	c := &Cache{
 		dir: dir, maxBytes: cmp.Or(o.MaxBytes, DefaultMaxBytes), fetchWait: MaxFetchWait,
+		folders: otter.Must(&otter.Options[string, *folderLinks]{MaximumSize: 200_000}),
+		imports: otter.Must(&otter.Options[string, *[]string]{MaximumSize: 20_000}),
 		readers: readers{busy: make(chan struct{}, maxBusyReaders)},
 		repos:   map[string]*repo{}, turns: map[string]chan struct{}{}, clients: map[string]*http.Client{},
 	}

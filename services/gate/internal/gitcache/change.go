@@ -30,6 +30,8 @@ type Change struct {
 	// onForge marks commits that are on the forge already, and are taken as they are.
 	onForge bool
 	spent   spent
+	// whole is the change of which this is the gained part.
+	whole *Change
 }
 
 func (v *View) change(branch string) *Change {
@@ -129,9 +131,6 @@ func (ch *Change) checkBranch() error {
 		case strings.HasPrefix(theirs, folded+"/") || strings.HasPrefix(folded, theirs+"/"):
 			return fault.Invalid("branch %q cannot exist beside branch %q, since git keeps them as a file and a folder: choose another name", branch, other)
 		}
-	}
-	if refs.tags[branch] != "" {
-		ch.warn("a tag is named %q too: the gate takes the name to mean the branch, but git and the forge may take the tag", branch)
 	}
 	return nil
 }

@@ -62,12 +62,12 @@ func (ch *Change) build(ctx context.Context, req *pb.CommitFilesRequest, author 
 	if err := ch.addCommit(ctx, ch.Update.GetNewCommit(), auto); err != nil {
 		return err
 	}
-	sources := map[string]string{}
+	asked := map[string]*pb.FileChange{}
 	for _, f := range req.GetFiles() {
-		sources[f.GetPath()] = f.GetMoveFrom()
+		asked[f.GetPath()] = f
 	}
 	for _, f := range ch.Update.GetCommits()[0].GetFiles() {
-		f.MovedFrom, f.Whole = sources[f.GetPath()], d.whole[f.GetPath()]
+		f.MovedFrom, f.Shorten, f.Whole = asked[f.GetPath()].GetMoveFrom(), asked[f.GetPath()].GetShorten(), d.whole[f.GetPath()]
 	}
 	return nil
 }

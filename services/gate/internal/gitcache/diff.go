@@ -13,7 +13,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	pb "forgegate/proto/forgegate/v1"
 	"forgegate/services/gate/internal/fault"
@@ -51,18 +50,20 @@ func (v *View) GetDiff(ctx context.Context, req *pb.GetDiffRequest) (*pb.GetDiff
 			return nil, err
 		}
 		room := int(cmp.Or(req.GetPageBytes(), PageBytes))
-		var page strings.Builder
+		var window strings.Builder
+		from := min(offset, maskMargin)
 		err = s.store.run(ctx, call{args: slices.Concat(patchArgs, []string{s.base, s.head, "--"}, paths), read: func(out *bufio.Reader) error {
-			_, _ = out.Discard(offset)
-			if _, err := io.CopyN(&page, out, int64(room+utf8.UTFMax)); !errors.Is(err, io.EOF) {
+			_, _ = out.Discard(offset - from)
+			if _, err := io.CopyN(&window, out, int64(from+room+maskMargin)); !errors.Is(err, io.EOF) {
 				return cmp.Or(err, errEnough)
 			}
 			return nil
 		}})
-		end := fitting(page.String(), room)
-		resp := &pb.GetDiffResponse{BaseCommit: s.base, HeadCommit: s.head, Diff: text(page.String()[:end])}
+		from = min(from, window.Len())
+		end := fitting(window.String()[from:], room)
+		resp := &pb.GetDiffResponse{BaseCommit: s.base, HeadCommit: s.head, Diff: text(v.masked(window.String(), from, from+end))}
 		switch {
-		case end < page.Len():
+		case from+end < window.Len():
 			resp.NextPageToken = s.head[:pinDigits] + "." + cursor{commit: s.base, offset: offset + end}.token()
 			resp.Note = "there is more: repeat the call with page_token, or narrow it with paths"
 		case end == 0:

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"encoding/base64"
+	"fmt"
 	"slices"
 	"strings"
 
 	pb "forgegate/proto/forgegate/v1"
 	"forgegate/services/gate/internal/fault"
 	"forgegate/services/gate/internal/names"
+	"forgegate/services/gate/internal/secrets"
 )
 
 // draft applies the files of a request to a tree.
@@ -109,8 +111,14 @@ func (d *draft) rewrite(ctx context.Context, f *pb.FileChange, old entry) (entry
 		if err != nil {
 			return entry{}, err
 		}
-		if content, err = applyEdits(path, string(data), f.GetEdits()); err != nil {
+		if content, err = d.change.view.editMasked(path, string(data), f.GetEdits()); err != nil {
 			return entry{}, err
+		}
+	}
+	if len(f.GetEdits()) == 0 && old.kind() == "file" && strings.Contains(content, secrets.OwnMask) {
+		data, err := d.files.store.read(ctx, old.id(), path, MaxReadBytes)
+		if err != nil || len(d.change.view.credentialsIn(string(data))) > 0 {
+			return entry{}, cmp.Or(err, secrets.MaskWrittenBack(fmt.Sprintf("%q", path)))
 		}
 	}
 	return d.blob(path, mode, content)

@@ -81,9 +81,7 @@ func (ch *Change) addCommit(ctx context.Context, id string, auto *merge) error {
 			return nil
 		}
 		listed[path] = true
-		planned.Files = append(planned.Files, &pb.PlannedFile{
-			Path: text(path), OldBlob: before.id(), OldMode: before.mode, NewBlob: after.id(), NewMode: after.mode,
-		})
+		planned.Files = append(planned.Files, plannedFile(path, before, after))
 		ch.spent.files++
 		ch.spent.pathBytes += int64(len(path))
 		if err := ch.spent.check(); err != nil || ch.onForge || !after.exists() || after.hash == before.hash {
@@ -105,6 +103,15 @@ func (ch *Change) addCommit(ctx context.Context, id string, auto *merge) error {
 	slices.SortFunc(planned.Files, func(a, b *pb.PlannedFile) int { return strings.Compare(a.GetPath(), b.GetPath()) })
 	ch.commits, ch.Update.Commits = append(ch.commits, &examined{c, baselines}), append(ch.Update.Commits, planned)
 	return nil
+}
+
+func plannedFile(path string, before, after entry) *pb.PlannedFile {
+	return &pb.PlannedFile{Path: text(path), OldBlob: before.id(), OldMode: before.mode, NewBlob: after.id(), NewMode: after.mode}
+}
+
+// IsRoot reports whether a pushed commit, by its index, has no parent.
+func (ch *Change) IsRoot(commit int) bool {
+	return ch.Update.GetPushed() && len(ch.commits[commit].parents) == 0
 }
 
 // baselines of a merge: what git would have made by itself is nobody's change, and all else is

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"hash/maphash"
 	"io"
+	"regexp"
 	"slices"
 
 	pb "forgegate/proto/forgegate/v1"
@@ -31,9 +32,16 @@ func (ch *Change) Files(
 	added func(commit int, path string, firstLine int, text []byte) error,
 ) error {
 	s := &scanner{store: ch.store, seed: maphash.MakeSeed(), buffer: bufio.NewReaderSize(nil, 64<<10)}
+	moves := tracked{change: ch}
 	for i, planned := range ch.Update.GetCommits() {
 		if err := added(i, "", 1, ch.commits[i].headers); err != nil {
 			return err
+		}
+		deleted := map[string]string{}
+		for _, f := range planned.GetFiles() {
+			if f.GetNewMode() == "" {
+				deleted[f.GetOldBlob()] = f.GetPath()
+			}
 		}
 		for _, f := range planned.GetFiles() {
 			facts, err := s.file(ctx, f, func(line int, text []byte) error { return added(i, f.GetPath(), line, text) })
@@ -41,12 +49,40 @@ func (ch *Change) Files(
 				return err
 			}
 			facts.Commit = clamp(i)
+			if from := deleted[f.GetNewBlob()]; from != "" && f.GetOldMode() == "" {
+				if facts.UnchangedFrom, err = moves.ifTracked(ctx, from, f.GetNewBlob()); err != nil {
+					return err
+				}
+			}
 			if err := visit(i, f, facts); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
+}
+
+// tracked tells a file that the branch or the default branch has from one that has only just come in.
+type tracked struct {
+	change *Change
+	trees  []*snapshot
+}
+
+// ifTracked returns the path if one of those has the blob there, or else "".
+func (t *tracked) ifTracked(ctx context.Context, path, blob string) (string, error) {
+	for _, tip := range t.change.accepted(nil)[len(t.trees):] {
+		files, err := t.change.store.snapshotOf(ctx, tip)
+		if err != nil {
+			return "", err
+		}
+		t.trees = append(t.trees, files)
+	}
+	for _, files := range t.trees {
+		if e, err := files.entry(ctx, path); err != nil || e.id() == blob {
+			return path, err
+		}
+	}
+	return "", nil
 }
 
 // scanner reads blobs as streams, reusing its memory from file to file.
@@ -67,6 +103,27 @@ type outline struct {
 	hashes []uint64
 	// keys has the part of hashes that each private key takes up.
 	keys [][2]int
+	// public counts the PEM blocks that are certificates or public keys, and blocks counts all.
+	public, blocks int
+}
+
+var publicBlock = regexp.MustCompile(`-----BEGIN (?:(?:TRUSTED |X509 )?CERTIFICATE(?: REQUEST)?|X509 CRL|(?:RSA )?PUBLIC KEY|PGP PUBLIC KEY BLOCK|DH PARAMETERS)-----`)
+
+// notePEM looks at the next piece of a text. keyStart is the line of the last private key that began.
+func (o *outline) notePEM(piece []byte, keyStart *int) {
+	if !bytes.Contains(piece, []byte("-----")) {
+		return
+	}
+	o.blocks += bytes.Count(piece, []byte("-----BEGIN"))
+	o.public += len(publicBlock.FindAllIndex(piece, -1))
+	if !bytes.Contains(piece, []byte("PRIVATE KEY")) || o.lines >= maxComparedLines {
+		return
+	}
+	if bytes.Contains(piece, []byte("-----BEGIN")) {
+		*keyStart = o.lines
+	} else if bytes.Contains(piece, []byte("-----END")) && o.lines-*keyStart < maxKeyLines {
+		o.keys, *keyStart = append(o.keys, [2]int{*keyStart, o.lines + 1}), -maxKeyLines
+	}
 }
 
 func (s *scanner) file(ctx context.Context, f *pb.PlannedFile, added func(line int, text []byte) error) (*pb.FileFacts, error) {
@@ -84,6 +141,7 @@ func (s *scanner) file(ctx context.Context, f *pb.PlannedFile, added func(line i
 		Path: f.GetPath(), Status: "modified", Kind: kindOf(f.GetNewMode()), OldKind: kindOf(f.GetOldMode()),
 		Executable: f.GetNewMode() == modeExecutable, Binary: now.binary, Whole: f.GetWhole(), MovedFrom: f.GetMovedFrom(),
 		Size: clamp(now.size), OldSize: clamp(old.size), Lines: clamp(now.lines), OldLines: clamp(old.lines),
+		Shorten: f.GetShorten(), CertificatesOnly: !now.binary && now.public > 0 && now.public == now.blocks,
 	}
 	switch {
 	case f.GetOldMode() == "":
@@ -159,13 +217,7 @@ func (s *scanner) outline(ctx context.Context, mode, id string, also func(piece 
 		if o.binary {
 			return nil
 		}
-		if bytes.Contains(piece, []byte("PRIVATE KEY")) && o.lines < maxComparedLines {
-			if bytes.Contains(piece, []byte("-----BEGIN")) {
-				keyStart = o.lines
-			} else if bytes.Contains(piece, []byte("-----END")) && o.lines-keyStart < maxKeyLines {
-				o.keys, keyStart = append(o.keys, [2]int{keyStart, o.lines + 1}), -maxKeyLines
-			}
-		}
+		o.notePEM(piece, &keyStart)
 		_, _ = line.Write(piece)
 		if ends {
 			if o.lines++; o.lines <= maxComparedLines {

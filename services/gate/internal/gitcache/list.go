@@ -70,7 +70,7 @@ func (v *View) ListCommits(ctx context.Context, req *pb.ListCommitsRequest) (*pb
 				resp.NextPageToken = at.token()
 				return errEnough
 			}
-			resp.Commits = append(resp.Commits, logEntry(text(record)))
+			resp.Commits = append(resp.Commits, logEntry(text(v.maskedWhole(string(record)))))
 			room -= len(record)
 			at.item++
 			return nil

@@ -61,6 +61,7 @@ func (v *View) readFiles(ctx context.Context, req *pb.ReadFilesRequest) (*pb.Rea
 		}
 		end := from + fitting(content[from:to], room)
 		excerpt(file, content, from, end)
+		file.Content = text(v.masked(content, from, end))
 		resp.Files = append(resp.Files, file)
 		room -= end - from + len(file.GetPath()) + len(file.GetNote()) + 32
 		if end < to {
@@ -116,9 +117,8 @@ func (s *snapshot) file(ctx context.Context, path string) (*pb.File, string, err
 	return file, string(data), err
 }
 
-// excerpt gives the file a part of its content, and says which unless it is all.
+// excerpt says which part of its content a file has, unless it is all.
 func excerpt(file *pb.File, content string, from, to int) {
-	file.Content = text(content[from:to])
 	if from == to || to-from == len(content) {
 		return
 	}

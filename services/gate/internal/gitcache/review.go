@@ -13,9 +13,13 @@ import (
 
 	pb "forgegate/proto/forgegate/v1"
 	"forgegate/services/gate/internal/fault"
+	"forgegate/services/gate/internal/names"
 )
 
 var errLongReview = fault.Invalid("the change needs approval, and its diff is over %d MB, the most that an approver is shown: send the files that need it by themselves", MaxReviewBytes>>20)
+
+// reviewArgs shows a moved file whole: its new place may give it a meaning that nobody has reviewed.
+var reviewArgs = append(slices.Clone(patchArgs), "--no-renames")
 
 // review is an approver's text. It refuses to grow past the limit.
 type review struct{ text strings.Builder }
@@ -55,15 +59,6 @@ func (ch *Change) Diff(ctx context.Context) (string, []*pb.Document, error) {
 // showMovement lists the commits, other than new ones, that the branch gains and loses.
 func (ch *Change) showMovement(ctx context.Context, out *review) (gains bool, err error) {
 	u, trunk := ch.Update, ch.view.Head(ch.view.DefaultBranch())
-	var gained []string
-	if u.GetNewCommit() != "" && len(ch.commits) == 0 {
-		gained = []string{u.GetNewCommit()}
-	}
-	fresh := map[string]bool{}
-	for _, c := range ch.commits {
-		fresh[c.id] = true
-		gained = append(gained, slices.DeleteFunc(slices.Clone(c.parents), func(id string) bool { return fresh[id] })...)
-	}
 	if u.GetOldCommit() == "" && len(ch.commits) == 0 {
 		fmt.Fprintf(out, "The new branch starts at commit %s.\n\n", u.GetNewCommit())
 	}
@@ -71,19 +66,18 @@ func (ch *Change) showMovement(ctx context.Context, out *review) (gains bool, er
 		fmt.Fprintf(out, "The branch is deleted at commit %s.\n\n", u.GetOldCommit())
 	}
 	before := out.text.Len()
-	err = ch.showLog(ctx, out, "Commits on the forge that the branch gains:", gained, cmp.Or(u.GetOldCommit(), trunk))
+	err = ch.showLog(ctx, out, "Commits on the forge that the branch gains:", ch.foundations(), cmp.Or(u.GetOldCommit(), trunk))
 	if gains = out.text.Len() > before; err != nil || !u.GetRewrite() && u.GetNewCommit() != "" {
 		return gains, err
 	}
 	return gains, ch.showLog(ctx, out, "Commits that the branch loses:", []string{u.GetOldCommit()}, cmp.Or(u.GetNewCommit(), trunk))
 }
 
-// showNet shows the branch before against after. The policy does not see the files of commits
-// from another branch, but whoever lets them into this one should.
+// showNet shows the branch before against after. Whoever lets another branch's commits into this one should see their files.
 func (ch *Change) showNet(ctx context.Context, out *review) error {
 	var net review
 	net.text.WriteString("\nAll that changes on the branch, with the commits that it gains:\n\n")
-	err := ch.store.run(ctx, call{args: slices.Concat(patchArgs, []string{ch.Update.GetOldCommit(), ch.Update.GetNewCommit(), "--"}), read: into(&net)})
+	err := ch.store.run(ctx, call{args: slices.Concat(reviewArgs, []string{ch.Update.GetOldCommit(), ch.Update.GetNewCommit(), "--"}), read: into(&net)})
 	if err == nil {
 		_, err = io.WriteString(out, net.text.String())
 	}
@@ -125,14 +119,21 @@ func (ch *Change) showCommit(ctx context.Context, out *review, c *examined) erro
 		return err
 	}
 	for _, base := range c.baselines {
-		if base.only != nil && len(base.only) == 0 {
-			continue
+		if err := ch.showAgainst(ctx, out, base, c.tree); err != nil {
+			return err
 		}
-		args := slices.Concat(patchArgs, []string{cmp.Or(base.tree, ch.store.format.id("tree", nil)), c.tree, "--"})
-		for _, path := range base.only {
-			args = append(args, literal(path))
-		}
-		if err := ch.store.run(ctx, call{args: args, read: into(out)}); err != nil {
+	}
+	return nil
+}
+
+func (ch *Change) showAgainst(ctx context.Context, out *review, base baseline, tree string) error {
+	args := slices.Concat(reviewArgs, []string{cmp.Or(base.tree, ch.store.format.id("tree", nil)), tree, "--"})
+	if base.only == nil {
+		return ch.store.run(ctx, call{args: args, read: into(out)})
+	}
+	const pathsPerRun = 200 // A command line has a limit.
+	for paths := range slices.Chunk(base.only, pathsPerRun) {
+		if err := ch.store.run(ctx, call{args: slices.Concat(args, names.Of(paths, literal)), read: into(out)}); err != nil {
 			return err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -14,7 +15,10 @@ import (
 	"forgegate/services/gate/internal/fault"
 )
 
-const maxMatchLineBytes = 500
+const (
+	maxMatchLineBytes = 500
+	maxMaskedSearches = 10
+)
 
 // SearchCode finds lines in the text files of a commit.
 func (v *View) SearchCode(ctx context.Context, req *pb.SearchCodeRequest) (*pb.SearchCodeResponse, error) {
@@ -36,6 +40,22 @@ func (v *View) search(ctx context.Context, req *pb.SearchCodeRequest, path strin
 	if err != nil {
 		return nil, err
 	}
+	// A search must not tell what a credential is by what it matches. So if it meets one, it starts again on a copy with that file masked.
+	masked, tree := v.change(""), at.commit
+	defer masked.Close()
+	for range maxMaskedSearches {
+		page := &matches{resp: &pb.SearchCodeResponse{Commit: at.commit}, at: at, skip: at.item, room: PageBytes, ahead: 2 * int(req.GetContextLines()), view: v}
+		if err := masked.store.grep(ctx, req, tree, path, page); err != nil || len(page.exposing) == 0 {
+			return page.resp, err
+		}
+		if tree, err = masked.withMasked(ctx, tree, page.exposing); err != nil {
+			return nil, err
+		}
+	}
+	return nil, fault.Conflict("too many of these files hold a credential of the gate's: give a path")
+}
+
+func (s *store) grep(ctx context.Context, req *pb.SearchCodeRequest, tree, path string, page *matches) error {
 	syntax, pattern := "--fixed-strings", regexp.QuoteMeta(req.GetQuery())
 	if req.GetRegex() {
 		syntax, pattern = "--perl-regexp", req.GetQuery()
@@ -44,31 +64,30 @@ func (v *View) search(ctx context.Context, req *pb.SearchCodeRequest, path strin
 	if req.GetIgnoreCase() {
 		args, pattern = append(args, "--ignore-case"), "(?i)"+pattern
 	}
-	args = append(args, "-e", req.GetQuery(), at.commit, "--")
+	args = append(args, "-e", req.GetQuery(), tree, "--")
 	if path != "" {
 		args = append(args, ":(glob)"+path)
 	}
-	page := &matches{resp: &pb.SearchCodeResponse{Commit: at.commit}, at: at, skip: at.item, room: PageBytes}
 	page.locate, _ = regexp.Compile(pattern)
 
 	limited, cancel := context.WithTimeout(ctx, MaxSearchTime)
 	defer cancel()
-	err = v.store.try(limited, call{args: args, read: page.read, silent: true})
+	err := s.try(limited, call{args: args, read: page.read, silent: true})
 	exit, failed := errors.AsType[*exitError](err)
 	switch {
 	case ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded):
-		return nil, fault.Invalid("the search took more than %s, which is the limit: give a path, or a simpler query", MaxSearchTime)
+		return fault.Invalid("the search took more than %s, which is the limit: give a path, or a simpler query", MaxSearchTime)
 	case failed && exit.stderr == "" && exit.code == 1:
 		page.resp.Note = "nothing matches"
 		if path != "" {
 			page.resp.Note += "; in path, * stays within one folder and ** crosses folders, as in **/*.go"
 		}
-		return page.resp, nil
+		return nil
 	case failed && (strings.Contains(exit.stderr, "-e option") || strings.Contains(strings.ToLower(exit.stderr), "pcre")):
 		reason := strings.TrimPrefix(strings.TrimPrefix(exit.stderr, "fatal: "), "-e option, ")
-		return nil, fault.Invalid("query does not work as a Perl-style regular expression (%s): mend it, or leave regex off to find exact text", reason)
+		return fault.Invalid("query does not work as a Perl-style regular expression (%s): mend it, or leave regex off to find exact text", reason)
 	}
-	return page.resp, v.store.suspect(err)
+	return s.suspect(err)
 }
 
 // matches gathers a page of `git grep` output into runs of lines.
@@ -80,6 +99,11 @@ type matches struct {
 	locate *regexp.Regexp
 	// next is the line that would continue the last run.
 	next int
+	// ahead is how many lines past the page may still be the context of its last ones.
+	ahead int
+	view  *View
+	// exposing lists the files in which a line that was found holds a credential.
+	exposing []string
 }
 
 func (m *matches) read(out *bufio.Reader) error {
@@ -98,14 +122,22 @@ func (m *matches) read(out *bufio.Reader) error {
 		if !errors.Is(err, errEnough) {
 			return err
 		}
-		if m.skip--; m.skip >= 0 {
+		digits, line, _ := strings.Cut(line, "\x00")
+		if len(m.view.credentialsIn(line)) > 0 && !slices.Contains(m.exposing, path) {
+			m.exposing = append(m.exposing, path)
+		}
+		m.skip--
+		if m.skip >= 0 {
 			continue
 		}
 		if m.room <= 0 {
 			m.resp.NextPageToken = m.at.token()
-			return errEnough
+			if m.ahead == 0 {
+				return errEnough
+			}
+			m.ahead--
+			continue
 		}
-		digits, line, _ := strings.Cut(line, "\x00")
 		number, _ := strconv.Atoi(digits)
 		m.add(text(path), number, text(m.shorten(strings.TrimSuffix(line, "\r"))))
 	}

@@ -180,6 +180,9 @@ func (s *store) treeOf(ctx context.Context, id string) (string, error) {
 	if id == "" {
 		return "", nil
 	}
+	if built := s.built[id]; built.kind == "commit" {
+		return parseCommit(id, built.data).tree, nil
+	}
 	h, err := s.info(ctx, id+"^{tree}")
 	if err == nil && h.id == "" {
 		err = s.damaged(fmt.Errorf("the tree of %s is missing", id))

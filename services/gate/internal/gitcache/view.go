@@ -19,6 +19,9 @@ import (
 // View is a repository as the forge showed it to one credential a moment ago. It is for
 // one goroutine, but for DefaultBranch, Empty and Head. A push does not change it.
 type View struct {
+	// Credentials, if set, finds the stretches of a text that reads must mask.
+	Credentials func(text string) [][2]int
+
 	cache  *Cache
 	repo   *repo
 	remote remote
@@ -77,6 +80,9 @@ func (v *View) Empty() bool { return len(v.refs.heads) == 0 }
 
 // Head returns a branch's commit, or "" if there is no such branch.
 func (v *View) Head(branch string) string { return v.refs.heads[branch] }
+
+// HasTag reports whether a tag has that name.
+func (v *View) HasTag(name string) bool { return v.refs.tags[name] != "" }
 
 const emptyNote = "the repository is empty: it has no commits yet"
 

@@ -35,6 +35,10 @@ func (d *Desk) SaveInstruction(ctx context.Context, w *facts.World, req *pb.Save
 	if err != nil {
 		return nil, err
 	}
+	taints, err := w.Taints(ctx)
+	if err != nil {
+		return nil, err
+	}
 	found := secretsIn(w, "the instruction", strings.Join([]string{req.GetBody(), id, req.GetTarget(), req.GetTaskName(), req.GetWorkspace()}, "\n\n"))
 	err = d.Pipeline.Update(ctx, w, id, found, func(tx *store.Tx, row *pb.Record) error {
 		old, err := tx.Handoff(id)
@@ -42,7 +46,7 @@ func (d *Desk) SaveInstruction(ctx context.Context, w *facts.World, req *pb.Save
 			return err
 		}
 		if old == nil {
-			return tx.AddHandoff(&store.Handoff{ID: id, Source: caller, Summary: summary, Instruction: data}, row, pipeline.Budget(w))
+			return tx.AddHandoff(&store.Handoff{ID: id, Source: caller, Summary: summary, Instruction: data, InstructionTaints: taints}, row, pipeline.Budget(w))
 		}
 		first, err := instructionIn(id, old.Instruction)
 		whole.SavedAt = first.GetSavedAt()
@@ -73,7 +77,10 @@ func (d *Desk) GetInstruction(ctx context.Context, w *facts.World, req *pb.GetIn
 		return nil, err
 	}
 	instruction, err := releasedTo(w.Call.Caller, h)
-	return &pb.GetInstructionResponse{Instruction: instruction}, err
+	if err != nil {
+		return nil, err
+	}
+	return &pb.GetInstructionResponse{Instruction: instruction}, d.Sources.TaintWith(ctx, w, h.InstructionTaints...)
 }
 
 // releasedTo returns the pinned copy, to the target alone. An agent's name is shared
@@ -95,12 +102,16 @@ func (d *Desk) SubmitResult(ctx context.Context, w *facts.World, req *pb.SubmitR
 	result := &pb.InstructionResult{
 		Id: id, Source: caller.GetAgent(), SubmittedAt: timestamppb.New(w.Now()), BodySha256: store.SHA256([]byte(req.GetBody())), Body: req.GetBody(),
 	}
+	taints, err := w.Taints(ctx)
+	if err != nil {
+		return nil, err
+	}
 	answer := func(h *store.Handoff) (err error) {
 		if _, err := releasedTo(caller, h); err != nil {
 			return err
 		}
 		if h.State == store.Released {
-			h.State = store.Answered
+			h.State, h.ResultTaints = store.Answered, taints
 			h.Result, err = proto.Marshal(result)
 			return err
 		}
@@ -109,7 +120,7 @@ func (d *Desk) SubmitResult(ctx context.Context, w *facts.World, req *pb.SubmitR
 		}
 		return nil
 	}
-	err := d.Pipeline.Update(ctx, w, id, secretsIn(w, "the result", req.GetBody()), func(tx *store.Tx, row *pb.Record) error {
+	err = d.Pipeline.Update(ctx, w, id, secretsIn(w, "the result", req.GetBody()), func(tx *store.Tx, row *pb.Record) error {
 		if caller.GetKind() == authn.Agent {
 			if err := tx.Admit(row, nil); err != nil {
 				return err
@@ -134,5 +145,8 @@ func (d *Desk) GetResult(ctx context.Context, w *facts.World, req *pb.GetResultR
 		return nil, fault.Refuse(&pb.Violation{Rule: "handoff", Message: "no person has accepted a result for " + h.ID + " yet: it is " + h.State, Fix: "Tell the person, and wait."})
 	}
 	result, err := resultIn(h)
-	return &pb.GetResultResponse{Result: result}, err
+	if err != nil {
+		return nil, err
+	}
+	return &pb.GetResultResponse{Result: result}, d.Sources.TaintWith(ctx, w, h.ResultTaints...)
 }

@@ -3,20 +3,27 @@ package handoff
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	pb "forgegate/proto/forgegate/v1"
 	"forgegate/services/gate/internal/audit"
 	"forgegate/services/gate/internal/facts"
 	"forgegate/services/gate/internal/fault"
+	"forgegate/services/gate/internal/names"
 	"forgegate/services/gate/internal/store"
 )
 
-// MayHandle reports whether the calling person may see a handoff. It keeps one signed-in
-// person's plans from another, since no repository says who may read them.
-func MayHandle(w *facts.World, h *store.Handoff) bool {
+// MayHandle reports whether the calling person may see a handoff. That takes access to each private repository
+// that its authors had read. It also keeps one signed-in person's plans from another.
+func MayHandle(ctx context.Context, w *facts.World, h *store.Handoff) bool {
 	theirs, mine := h.Source.GetPerson(), w.Call.Caller.GetPerson()
-	return w.RulesOf(h.Source, nil).MayApprove(w.Call.Caller) && (theirs == "" || mine == "" || theirs == mine)
+	return w.RulesOf(h.Source, nil).MayApprove(w.Call.Caller) && (theirs == "" || mine == "" || theirs == mine) &&
+		!slices.ContainsFunc(taintsOf(h), func(repo store.RepoKey) bool { return !w.MayRead(ctx, repo) })
+}
+
+func taintsOf(h *store.Handoff) store.RepoKeys {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(h.InstructionTaints, h.ResultTaints))))
 }
 
 func notTheirs(h *store.Handoff) error {
@@ -29,14 +36,14 @@ func (d *Desk) Show(ctx context.Context, w *facts.World, req *pb.ShowHandoffRequ
 	if err != nil {
 		return nil, err
 	}
-	if !MayHandle(w, h) {
+	if !MayHandle(ctx, w, h) {
 		return nil, notTheirs(h)
 	}
-	return show(h)
+	return d.show(h)
 }
 
-func show(h *store.Handoff) (shown *pb.Handoff, err error) {
-	shown = &pb.Handoff{State: h.State, ReleasedBy: h.ReleasedBy, AcceptedBy: h.AcceptedBy}
+func (d *Desk) show(h *store.Handoff) (shown *pb.Handoff, err error) {
+	shown = &pb.Handoff{State: h.State, ReleasedBy: h.ReleasedBy, AcceptedBy: h.AcceptedBy, PrivateRepos: names.Of(taintsOf(h), d.Sources.NameOf)}
 	if h.State == store.Saved {
 		shown.Sha256 = store.SHA256(h.Instruction)
 		shown.Instruction, err = instructionIn(h.ID, h.Instruction)
@@ -83,9 +90,14 @@ func (d *Desk) Accept(ctx context.Context, w *facts.World, req *pb.ConfirmHandof
 func (d *Desk) confirm(
 	ctx context.Context, w *facts.World, req *pb.ConfirmHandoffRequest, step func(h *store.Handoff, person string) (sha256 string, err error),
 ) (shown *pb.Handoff, err error) {
+	// Access is checked outside the transaction, since it may ask the forge.
+	before, err := d.Show(ctx, w, &pb.ShowHandoffRequest{Id: req.GetId()})
+	if err != nil {
+		return nil, err
+	}
 	checked := func(h *store.Handoff) error {
-		if !MayHandle(w, h) {
-			return notTheirs(h)
+		if len(taintsOf(h)) != len(before.GetPrivateRepos()) {
+			return fault.Conflict("handoff %s has just been answered, so nothing was done: look at it again", h.ID)
 		}
 		sha256, err := step(h, w.Call.Caller.GetName())
 		if err != nil {
@@ -94,7 +106,7 @@ func (d *Desk) confirm(
 		if !strings.EqualFold(sha256, req.GetSha256()) {
 			return fault.Conflict("handoff %s is not the record that was shown (its sha256 differs), so nothing was done: look at it again", h.ID)
 		}
-		shown, err = show(h)
+		shown, err = d.show(h)
 		return err
 	}
 	err = d.Store.Change(ctx, func(tx *store.Tx) error { return advance(tx, req.GetId(), checked) }, audit.Act(w, req.GetId()))

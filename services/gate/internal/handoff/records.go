@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/facts"
 	"forgegate/services/gate/internal/fault"
 	"forgegate/services/gate/internal/names"
 	"forgegate/services/gate/internal/pipeline"
@@ -18,6 +19,7 @@ import (
 
 // Desk serves both the agents and the people.
 type Desk struct {
+	Sources  *facts.Sources
 	Store    *store.Store
 	Pipeline *pipeline.Pipeline
 }

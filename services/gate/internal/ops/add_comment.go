@@ -25,8 +25,8 @@ var addComment = operation[*pb.AddCommentRequest]{
 	step: step[*pb.NewComment]{
 		apply: viaAPI(forge.Writer.AddComment),
 		find:  byMarker(forge.Finder.FindComment),
-		made: func(repo store.RepoKey, _ *pb.NewComment, result *pb.WriteResult) store.Made {
-			return store.Made{Thing: repo.Comment(result.GetCommentId())}
+		made: func(repo store.RepoKey, comment *pb.NewComment, result *pb.WriteResult) store.Made {
+			return store.Made{Thing: repo.Comment(result.GetCommentId()), To: facts.TextVersion(comment.GetBody())}
 		},
 	},
 }
@@ -39,6 +39,12 @@ func planComment(ctx context.Context, w *facts.World, req *pb.AddCommentRequest,
 	}
 	if err := checkThread(ctx, w, issue, req.GetThreadId()); err != nil {
 		return nil, err
+	}
+	if req.GetResolve() {
+		write.Facts.Pull = &pb.PullFacts{}
+		if write.Facts.Pull.AutoMerge, err = w.Forge.WillMerge(ctx, w.Repo, number); err != nil {
+			return nil, err
+		}
 	}
 	write.Facts.ThreadId, write.Facts.Resolve = req.GetThreadId(), req.GetResolve()
 	write.Summary = fmt.Sprintf("Comment on #%d", number)

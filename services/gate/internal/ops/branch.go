@@ -64,6 +64,10 @@ func planMove(ctx context.Context, w *facts.World, name string, build func(*gitc
 	if buildErr != nil {
 		return write, buildErr
 	}
+	if err := write.lookAtMovement(ctx, w, view); err != nil {
+		write.Close()
+		return nil, err
+	}
 	if head != "" {
 		write.Replaced = &pb.FormerState{Commit: &head}
 	}
@@ -85,6 +89,9 @@ func lookAtGuards(ctx context.Context, w *facts.World, branch *pb.BranchFacts, e
 	if exists {
 		lookups.Go(func() (err error) {
 			branch.AutoMerge, err = w.Forge.AutoMerges(ctx, w.Repo, branch.GetName())
+			if branch.GetAutoMerge() && err == nil {
+				branch.AutoMergeCleared, err = w.AutoMergeCleared(ctx, branch.GetName())
+			}
 			return err
 		})
 	}

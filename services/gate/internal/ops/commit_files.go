@@ -2,7 +2,6 @@ package ops
 
 import (
 	"context"
-	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -20,8 +19,6 @@ func describeCommit(req *pb.CommitFilesRequest) (Intent, error) {
 		return intent, fault.Invalid(`files is required, as in [{"path": "docs/a.md", "content": "text"}]`)
 	}
 	intent.Creates, intent.Draft.Message = true, &req.Message
-	// Whether an edit applies tells what the file says, and a conflict quotes it.
-	intent.Reveals = req.GetMergeFrom() != "" || slices.ContainsFunc(req.GetFiles(), func(f *pb.FileChange) bool { return len(f.GetEdits()) > 0 })
 	return intent, err
 }
 

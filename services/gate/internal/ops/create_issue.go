@@ -39,7 +39,12 @@ func planIssue(ctx context.Context, w *facts.World, req *pb.CreateIssueRequest, 
 	return write, nil
 }
 
+type titled interface {
+	GetTitle() string
+	GetBody() string
+}
+
 // madeIssue gives the caller the new issue or pull request.
-func madeIssue[P any](repo store.RepoKey, _ P, result *pb.WriteResult) store.Made {
-	return store.Made{Thing: repo.Issue(result.GetNumber())}
+func madeIssue[P titled](repo store.RepoKey, plan P, result *pb.WriteResult) store.Made {
+	return store.Made{Thing: repo.Issue(result.GetNumber()), To: facts.TextVersion(plan.GetTitle()) + " " + facts.TextVersion(plan.GetBody())}
 }

@@ -55,6 +55,11 @@ func planPull(ctx context.Context, w *facts.World, req *pb.CreatePullRequestRequ
 			Note: "A pull request for this branch is open already; update_pull_request changes it.",
 		}
 	}
+	if open == nil && !branch.GetSoleWriter() {
+		if write.Content.Gained, err = branchesOf(w, view).gained(ctx, view.AsNew(view.Head(head)), base); err != nil {
+			return nil, err
+		}
+	}
 	write.Facts.Pull, write.Facts.Draft = &pb.PullFacts{Base: base, HeadCommit: view.Head(head)}, req.GetDraft()
 	pull := &pb.NewPullRequest{Head: head, Base: base, Title: *d.Title, Body: sign(w, *d.Body), Draft: req.GetDraft()}
 	if pull.Labels, _, err = write.planLabels(ctx, w, d, nil, nil); err != nil {

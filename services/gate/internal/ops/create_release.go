@@ -45,7 +45,11 @@ func planRelease(ctx context.Context, w *facts.World, req *pb.CreateReleaseReque
 	default:
 		commit = tagged
 	}
-	write.Content.Tag, write.Facts.Draft = tag, req.GetDraft()
+	reviewed, err := branchesOf(w, view).reviewed(ctx, commit)
+	if err != nil {
+		return nil, err
+	}
+	write.Content.Tag, write.Facts.Draft, write.Facts.Unreviewed = tag, req.GetDraft(), !reviewed
 	write.Summary = fmt.Sprintf("Release %s at %.10s", tag, commit)
 	write.Plan = &pb.Plan{Change: &pb.Plan_NewRelease{NewRelease: &pb.NewRelease{
 		Tag: tag, Commit: commit, Title: *d.Title, Notes: sign(w, *d.Body), Draft: req.GetDraft(),

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"forgegate/services/gate/internal/footer"
 	"forgegate/services/gate/internal/forge"
 	"forgegate/services/gate/internal/names"
+	"forgegate/services/gate/internal/store"
 )
 
 // This file has what update_issue and update_pull_request share. A field that already
@@ -55,36 +57,60 @@ func (w *Write) planEdit(ctx context.Context, world *facts.World, req editReques
 }
 
 // finishEdit makes the edit the write's plan. The pull request is nil for an issue.
-func (w *Write) finishEdit(edit *pb.IssueEdit, issue *pb.Issue, pull *pb.PullRequest) *Write {
+func (w *Write) finishEdit(ctx context.Context, world *facts.World, edit *pb.IssueEdit, issue *pb.Issue, pull *pb.PullRequest) (*Write, error) {
 	w.Facts.State = edit.GetState()
 	w.sets("state", edit.GetState() != "")
 	if len(w.Facts.GetChanges()) == 0 {
 		w.Unchanged = &pb.WriteResult{Number: issue.GetNumber(), Url: issue.GetUrl(), Labels: issue.GetLabels(), Note: "Nothing would change."}
 	}
-	w.Replaced = &pb.FormerState{}
-	for _, field := range w.Facts.GetChanges() {
-		switch field {
-		case "title":
-			w.Replaced.Title = &issue.Title
-		case "body":
-			w.Replaced.Body = &issue.Body
-		case "state":
-			w.Replaced.State, w.Replaced.CloseReason = &issue.State, &issue.CloseReason
-		case "labels":
-			w.Replaced.Labels = &pb.Names{Names: issue.GetLabels()}
-		case "assignees":
-			w.Replaced.Assignees = &pb.Names{Names: issue.GetAssignees()}
-		case "milestone":
-			w.Replaced.Milestone = &issue.Milestone
-		case "draft":
-			w.Replaced.Draft = new(pull.GetDraft())
-		case "reviewers":
-			w.Replaced.Reviewers = &pb.Names{Names: pull.GetReviewers()}
-		}
-	}
+	w.Replaced = formerState(w.Facts.GetChanges(), issue, pull)
 	w.Summary = fmt.Sprintf("Change the %s of #%d", strings.Join(w.Facts.GetChanges(), ", "), issue.GetNumber())
 	w.Plan = &pb.Plan{Change: &pb.Plan_IssueEdit{IssueEdit: edit}}
-	return w
+	if w.Unchanged != nil {
+		return w, nil
+	}
+	if err := cmp.Or(w.lookAtReplacedTexts(ctx, world, world.Key.Issue(issue.GetNumber())), w.lookAtConsequences(ctx, world, issue)); err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+// lookAtConsequences tells the policy whether the edit could set off a merge, or is one of many that close others' issues.
+func (w *Write) lookAtConsequences(ctx context.Context, world *facts.World, issue *pb.Issue) (err error) {
+	switch {
+	case issue.GetIsPullRequest():
+		w.Facts.Pull.AutoMerge, err = world.Forge.WillMerge(ctx, world.Repo, issue.GetNumber())
+	case w.Facts.GetState() == "closed" && issue.GetState() == "open" && !w.Facts.GetTarget().GetOwn():
+		w.History = append(w.History, store.ClosedOthers(world.Call.Caller.GetId(), world.Key.Issue(issue.GetNumber())))
+		w.Facts.History = &pb.History{}
+		w.Facts.History.ClosedOfOthers, err = world.ClosedLately(ctx)
+	}
+	return err
+}
+
+func formerState(changes []string, issue *pb.Issue, pull *pb.PullRequest) *pb.FormerState {
+	former := &pb.FormerState{}
+	for _, field := range changes {
+		switch field {
+		case "title":
+			former.Title = &issue.Title
+		case "body":
+			former.Body = &issue.Body
+		case "state":
+			former.State, former.CloseReason = &issue.State, &issue.CloseReason
+		case "labels":
+			former.Labels = &pb.Names{Names: issue.GetLabels()}
+		case "assignees":
+			former.Assignees = &pb.Names{Names: issue.GetAssignees()}
+		case "milestone":
+			former.Milestone = &issue.Milestone
+		case "draft":
+			former.Draft = new(pull.GetDraft())
+		case "reviewers":
+			former.Reviewers = &pb.Names{Names: pull.GetReviewers()}
+		}
+	}
+	return former
 }
 
 // findEdit returns a result if the forge shows all of an edit. One that takes several

@@ -9,7 +9,9 @@ import (
 	pb "forgegate/proto/forgegate/v1"
 	"forgegate/services/gate/internal/facts"
 	"forgegate/services/gate/internal/fault"
+	"forgegate/services/gate/internal/footer"
 	"forgegate/services/gate/internal/forge"
+	"forgegate/services/gate/internal/secrets"
 	"forgegate/services/gate/internal/store"
 )
 
@@ -40,6 +42,36 @@ func (w *Write) lookAtPull(ctx context.Context, world *facts.World, number int32
 	w.Facts.Branch = &pb.BranchFacts{Name: pull.GetHead()}
 	w.Facts.Pull = &pb.PullFacts{Base: pull.GetBase(), HeadCommit: pull.GetHeadCommit()}
 	return pull, err
+}
+
+// lookAtReplacedTexts tells the policy of edits by others that the write would overwrite unseen. It needs Content, Replaced and the target.
+func (w *Write) lookAtReplacedTexts(ctx context.Context, world *facts.World, thing store.Thing) error {
+	var texts, versions []string
+	w.Content.FormerBody = w.Replaced.GetBody()
+	for _, field := range [][2]*string{{w.Replaced.Title, w.Content.Title}, {w.Replaced.Body, w.Content.Body}} {
+		if field[0] == nil {
+			continue
+		}
+		old, now := *field[0], *field[1]
+		if strings.Contains(now, secrets.OwnMask) && world.Exposes(ctx, old) {
+			return secrets.MaskWrittenBack("the text")
+		}
+		w.History = append(w.History, store.TextSeen(world.Call.Caller.GetId(), world.Key, facts.TextVersion(now)))
+		if !w.Facts.GetTarget().GetOwn() || world.Call.Approved != nil { // An approver has seen the text that is replaced.
+			continue
+		}
+		seen, err := world.HasSeen(ctx, thing, old)
+		if err != nil {
+			return err
+		}
+		if !seen {
+			texts, versions = append(texts, footer.Strip(old)), append(versions, facts.TextVersion(old))
+		}
+	}
+	if versions != nil {
+		w.Facts.Target.UnseenEdit = &pb.UnseenEdit{Text: strings.Join(texts, "\n\n"), Key: strings.Join(versions, " ")}
+	}
+	return nil
 }
 
 // lookAtBranch tells the policy about a branch that the caller names, and about the

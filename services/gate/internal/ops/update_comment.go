@@ -34,6 +34,11 @@ func planCommentEdit(ctx context.Context, w *facts.World, req *pb.UpdateCommentR
 	}
 	write.Facts.Target = &pb.TargetFacts{Kind: "comment", Number: number, Own: own}
 	write.Replaced = &pb.FormerState{Body: &comment.Body}
+	if write.Unchanged == nil {
+		if err := write.lookAtReplacedTexts(ctx, w, w.Key.Comment(id)); err != nil {
+			return nil, err
+		}
+	}
 	write.Summary = fmt.Sprintf("Rewrite comment %d on #%d", id, number)
 	write.Plan = &pb.Plan{Change: &pb.Plan_CommentEdit{CommentEdit: &pb.CommentEdit{CommentId: id, Body: sign(w, *d.Body)}}}
 	return write, nil

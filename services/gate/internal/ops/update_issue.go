@@ -55,5 +55,5 @@ func planIssueEdit(ctx context.Context, w *facts.World, req *pb.UpdateIssueReque
 			return nil, err
 		}
 	}
-	return write.finishEdit(edit, issue, nil), nil
+	return write.finishEdit(ctx, w, edit, issue, nil)
 }

@@ -43,5 +43,5 @@ func planPullEdit(ctx context.Context, w *facts.World, req *pb.UpdatePullRequest
 	if edit.AddReviewers, err = write.planReviewers(ctx, w, names.Without(req.GetReviewers(), pull.GetReviewers())); err != nil {
 		return nil, err
 	}
-	return write.finishEdit(edit, issue, pull), nil
+	return write.finishEdit(ctx, w, edit, issue, pull)
 }

@@ -42,8 +42,6 @@ type Intent struct {
 	// Issue or Comment is the thing that it edits, if any.
 	Issue   int32
 	Comment int64
-	// Reveals is set if its answer or its error can tell what a file says, which makes it a read too.
-	Reveals bool
 	// JudgeOnly is set for work that was made outside the gate, and is never performed.
 	JudgeOnly bool
 	// Draft has the texts and labels that were asked for.
@@ -82,6 +80,8 @@ type Write struct {
 	Content facts.Content
 	// Replaced is the state that the plan overwrites, or nil if it only adds.
 	Replaced *pb.FormerState
+	// History is what the write adds to the caller's.
+	History []store.HistoryItem
 	// Summary says in one line what the plan does.
 	Summary  string
 	Warnings []string

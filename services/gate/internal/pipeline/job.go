@@ -3,6 +3,7 @@ package pipeline
 import (
 	"errors"
 
+	pb "forgegate/proto/forgegate/v1"
 	"forgegate/services/gate/internal/facts"
 	"forgegate/services/gate/internal/fault"
 	"forgegate/services/gate/internal/names"
@@ -63,11 +64,16 @@ func lostRace(err error) bool {
 }
 
 // budget is what the write is charged against. It is nil once an earlier attempt or the hold has paid.
-func (j job) budget(w *facts.World) *store.Budget {
+func (j job) budget(w *facts.World, write *ops.Write, input *pb.Input) *store.Budget {
 	if j.charged || w.Call.Approved != nil {
 		return nil
 	}
-	return Budget(w)
+	budget := Budget(w)
+	budget.Posts = int(input.GetPosts())
+	if closing, limit := write.Facts.GetHistory(), w.Rules.CloseLimit(); closing != nil && int(closing.GetClosedOfOthers()) < limit && w.Call.Operation != "" {
+		budget.CloseLimit = limit
+	}
+	return budget
 }
 
 // Budget returns the caller's budget for the call's action.

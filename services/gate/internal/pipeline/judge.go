@@ -21,7 +21,8 @@ import (
 // The write is nil if it could not be planned, and then the verdict refuses it.
 func (p *Pipeline) judge(ctx context.Context, w *facts.World, j job) (*ops.Write, audit.Decision, error) {
 	draft, amendment, err := p.amend(ctx, w, j.intent)
-	if err == nil && j.intent.Reveals {
+	if err == nil && w.Call.Approved == nil {
+		// Any answer can tell of the repository: its labels, its milestones, whether an edit applies.
 		err = p.Sources.Taint(ctx, w)
 	}
 	if err != nil {
@@ -34,6 +35,9 @@ func (p *Pipeline) judge(ctx context.Context, w *facts.World, j job) (*ops.Write
 	}
 	input, err := w.Inspect(ctx, write.Facts, write.Content)
 	var openHolds string
+	if err == nil && write.Content.Gained != nil {
+		input.Gained, err = p.judgeGained(ctx, w, write)
+	}
 	if err == nil {
 		openHolds, err = w.OpenHolds(ctx, j.intent.Branch)
 	}
@@ -140,6 +144,17 @@ func (p *Pipeline) decideAtOnce(ctx context.Context, w *facts.World, about *pb.I
 		return decision, p.denyHolds(ctx, w, decision)
 	}
 	return decision, nil
+}
+
+// deny refuses a write. If the refusal shows the caller someone's edit, that counts as reading it.
+func (p *Pipeline) deny(ctx context.Context, w *facts.World, decision audit.Decision) error {
+	shown := decision.Input.GetTarget().GetUnseenEdit().GetKey()
+	if shown != "" && slices.ContainsFunc(decision.Verdict.GetDeny(), func(v *pb.Violation) bool { return v.GetKey() == shown }) {
+		if err := p.Sources.NoteVersionsRead(ctx, w, strings.Fields(shown)...); err != nil {
+			return err
+		}
+	}
+	return p.Audit.Deny(ctx, w, decision)
 }
 
 func (p *Pipeline) denyHolds(ctx context.Context, w *facts.World, decision audit.Decision) error {

@@ -100,7 +100,7 @@ func (p *Pipeline) writeOnce(ctx context.Context, w *facts.World, job job) (out 
 }
 
 func (p *Pipeline) attempt(ctx context.Context, w *facts.World, job job) (out Outcome, err error) {
-	if w, err = w.Refresh(ctx); err != nil {
+	if w, err = w.RefreshForWrite(ctx); err != nil {
 		return out, err
 	}
 	defer w.Close()
@@ -114,7 +114,7 @@ func (p *Pipeline) attempt(ctx context.Context, w *facts.World, job job) (out Ou
 	case job.intent.JudgeOnly:
 		return out, p.Store.Note(ctx, audit.Row(w, ResultOf(decision.Verdict), decision))
 	case len(decision.Verdict.GetDeny()) > 0:
-		return out, p.Audit.Deny(ctx, w, decision)
+		return out, p.deny(ctx, w, decision)
 	case write.Unchanged != nil || w.Call.Operation == "":
 		out.Result, err = p.answerWithoutWriting(ctx, w, job, write, decision)
 		return out, err

@@ -68,7 +68,7 @@ func (p *Pipeline) answerWithoutWriting(ctx context.Context, w *facts.World, j j
 		result = &pb.WriteResult{Status: "dry_run", Labels: decision.Input.GetLabels(), Note: "Nothing was done. This would be allowed: " + summary}
 	}
 	if write.Unchanged == nil {
-		if err := p.Store.Change(ctx, func(tx *store.Tx) error { return tx.Admit(row, j.budget(w)) }); err != nil {
+		if err := p.Store.Change(ctx, func(tx *store.Tx) error { return tx.Admit(row, j.budget(w, write, decision.Input)) }); err != nil {
 			return nil, err
 		}
 	}
@@ -81,7 +81,7 @@ func (p *Pipeline) hold(ctx context.Context, w *facts.World, j job, write *ops.W
 	if err := approval.CheckStorable(w, j.request.Message, decision.Input.GetSecrets()); err != nil {
 		return nil, err
 	}
-	shown, err := approval.Prepare(ctx, w, write, decision.Verdict.GetHold())
+	shown, err := approval.Prepare(ctx, w, write, decision)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +95,7 @@ func (p *Pipeline) hold(ctx context.Context, w *facts.World, j job, write *ops.W
 	}
 	row := audit.Row(w, store.Held, decision)
 	row.Payload.Detail = shown.GetSummary()
-	if err := p.Store.Change(ctx, func(tx *store.Tx) error { return tx.AddHold(held, row, j.budget(w)) }, row); err != nil {
+	if err := p.Store.Change(ctx, func(tx *store.Tx) error { return tx.AddHold(held, row, j.budget(w, write, decision.Input)) }, row); err != nil {
 		return nil, err
 	}
 	p.Audit.Line(ctx, w, slog.LevelInfo, "held", slog.String("operation", shown.GetId()))
@@ -113,7 +113,8 @@ func (p *Pipeline) claim(ctx context.Context, w *facts.World, j job, write *ops.
 		Input:   &pb.Input{Caller: in.GetCaller(), Branch: in.GetBranch()},
 		TraceId: w.Call.Trace, ApprovedBy: row.GetPayload().GetApprovedBy(), Change: w.Change(write.Plan, write.Replaced),
 	}))
-	budget := j.budget(w)
+	claimed.History = write.History
+	budget := j.budget(w, write, decision.Input)
 	return claimed, p.Store.Change(ctx, func(tx *store.Tx) error { return tx.Claim(claimed, budget) }, row)
 }
 

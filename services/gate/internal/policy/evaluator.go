@@ -7,6 +7,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/open-policy-agent/opa/v1/ast"
@@ -34,14 +35,22 @@ type gateSettings struct {
 	Repos    []string `json:"repos"`
 	Tools    []string `json:"tools"`
 	Branches struct {
-		IssuePrefix string `json:"issue_prefix"`
+		IssuePrefix string   `json:"issue_prefix"`
+		Deny        []string `json:"deny"`
 	} `json:"branches"`
 	Files struct {
-		Patterns map[string]string `json:"patterns"`
+		Patterns     map[string]string `json:"patterns"`
+		CI           []string          `json:"ci"`
+		Instructions []string          `json:"instructions"`
+		VersionPins  string            `json:"version_pins"`
 	} `json:"files"`
+	Flow struct {
+		Hours int `json:"hours"`
+	} `json:"flow"`
 	Budgets struct {
-		WritesPerHour int            `json:"writes_per_hour"`
-		PerOperation  map[string]int `json:"per_operation"`
+		WritesPerHour      int            `json:"writes_per_hour"`
+		CloseOthersPerHour int            `json:"close_others_per_hour"`
+		PerOperation       map[string]int `json:"per_operation"`
 	} `json:"budgets"`
 	Approvals struct {
 		People      []string `json:"people"`
@@ -63,6 +72,9 @@ type evaluator struct {
 	// scope is the `repos` setting, and limit is --repos.
 	scope, limit globs
 	patterns     []Pattern
+	// These are the settings of the same names, ready for use.
+	deniedBranches, ci, instructions globs
+	versionPins                      func() *regexp.Regexp
 	// outputs has, for each stage, the outputs that these settings leave a chance to fire.
 	outputs  map[stage][]*output
 	builtins map[string]*topdown.Builtin
@@ -76,7 +88,9 @@ func newEvaluator(r *realm, m merged) *evaluator {
 	ev := &evaluator{realm: r, merged: m, limit: newGlobs(r.source.Repos), outputs: map[stage][]*output{}}
 	encoded, _ := json.Marshal(m.values)
 	_ = json.Unmarshal(encoded, &ev.settings)
-	ev.scope = newGlobs(ev.settings.Repos)
+	ev.scope, ev.deniedBranches = newGlobs(ev.settings.Repos), newGlobs(ev.settings.Branches.Deny)
+	ev.ci, ev.instructions = newGlobs(ev.settings.Files.CI), newGlobs(ev.settings.Files.Instructions)
+	ev.versionPins = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(ev.settings.Files.VersionPins) })
 	for _, name := range slices.Sorted(maps.Keys(ev.settings.Files.Patterns)) {
 		if expression := ev.settings.Files.Patterns[name]; expression != "" {
 			ev.patterns = append(ev.patterns, Pattern{name, regexp.MustCompile(expression), name == "rest_unchanged"})

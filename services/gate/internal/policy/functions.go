@@ -15,12 +15,15 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/prose"
 )
 
 // The functions that the gate gives to Rego.
 var (
 	matchFunction         = declare("forgegate.match", types.B, types.A, types.S)
 	branchIssueFunction   = declare("forgegate.branch_issue", types.N, types.S)
+	commandsFunction      = declare("forgegate.commands", types.NewArray(nil, types.S), types.A, types.S)
+	mentionsFunction      = declare("forgegate.mentions", types.NewArray(nil, types.S), types.S)
 	completeInputFunction = declare("forgegate.complete_input", types.A, types.A)
 	// globFunction stands in for glob.match on paths, so that those have one dialect.
 	globFunction = &ast.Builtin{Name: "forgegate.glob", Decl: ast.GlobMatch.Decl}
@@ -38,7 +41,7 @@ var capabilities = sync.OnceValue(func() *ast.Capabilities {
 	c.Builtins = slices.DeleteFunc(c.Builtins, func(b *ast.Builtin) bool {
 		return b.Nondeterministic && b != ast.NowNanos || strings.HasSuffix(b.Name, "_schema")
 	})
-	c.Builtins = append(c.Builtins, matchFunction, branchIssueFunction, completeInputFunction, globFunction)
+	c.Builtins = append(c.Builtins, matchFunction, branchIssueFunction, commandsFunction, mentionsFunction, completeInputFunction, globFunction)
 	return c
 })
 
@@ -66,6 +69,14 @@ func (ev *evaluator) functions(data ast.Value) map[string]*topdown.Builtin {
 	}
 	define(matchFunction, func(args []*ast.Term) (*ast.Term, error) { return match(prepared, args) })
 	define(globFunction, func(args []*ast.Term) (*ast.Term, error) { return match(nil, []*ast.Term{args[0], args[2]}) })
+	define(commandsFunction, func(args []*ast.Term) (*ast.Term, error) {
+		list, text, err := globsAndText(prepared, args)
+		return textsTerm(prose.Commands(text, list.match)), err
+	})
+	define(mentionsFunction, func(args []*ast.Term) (*ast.Term, error) {
+		text, err := builtins.StringOperand(args[0].Value, 1)
+		return textsTerm(prose.Mentions(string(text))), err
+	})
 	define(completeInputFunction, completeInput)
 	define(branchIssueFunction, func(args []*ast.Term) (*ast.Term, error) {
 		branch, err := builtins.StringOperand(args[0].Value, 1)
@@ -75,16 +86,29 @@ func (ev *evaluator) functions(data ast.Value) map[string]*topdown.Builtin {
 }
 
 func match(prepared map[*ast.Array]globs, args []*ast.Term) (*ast.Term, error) {
+	list, text, err := globsAndText(prepared, args)
+	return ast.InternedTerm(list.match(text)), err
+}
+
+func globsAndText(prepared map[*ast.Array]globs, args []*ast.Term) (globs, string, error) {
 	text, err := builtins.StringOperand(args[1].Value, 2)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	array, _ := args[0].Value.(*ast.Array)
 	list, ok := prepared[array]
 	if !ok {
 		list, err = globsOf(args[0].Value)
 	}
-	return ast.InternedTerm(list.match(string(text))), err
+	return list, string(text), err
+}
+
+func textsTerm(texts []string) *ast.Term {
+	terms := make([]*ast.Term, len(texts))
+	for i, text := range texts {
+		terms[i] = ast.StringTerm(text)
+	}
+	return ast.ArrayTerm(terms...)
 }
 
 func globsOf(value ast.Value) (globs, error) {

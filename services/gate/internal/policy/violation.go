@@ -32,7 +32,7 @@ func (f finding) violation(input *pb.Input) (*pb.Violation, error) {
 	}
 	if !wellFormed || v.GetMessage() == "" {
 		return nil, f.malformed(`{"message": "...", "fix": "..."}, in which "key" and "branch" are texts, ` +
-			`"paths" and "private_repos" are lists of texts, and "clearance" is "branch" or "flow"`)
+			`"paths" and "private_repos" are lists of texts, and "clearance" is "branch", "auto_merge" or "flow"`)
 	}
 	if proto.Size(v.GetSubjects()) == 0 {
 		v.Subjects = nil
@@ -54,7 +54,7 @@ func setField(v *pb.Violation, key, value ast.Value) bool {
 	case "branch":
 		v.Subjects.Branch = string(text)
 	case "clearance":
-		v.Subjects.Clearance, ok = string(text), text == "branch" || text == "flow"
+		v.Subjects.Clearance, ok = string(text), text == "branch" || text == "auto_merge" || text == "flow"
 	case "paths":
 		v.Subjects.Paths, ok = textList(value)
 	case "private_repos":

@@ -37,7 +37,17 @@ func flag(region string) string {
 // rendered text would not see. After ten, a last note counts the rest.
 func Hidden(text string) []string {
 	text = strings.TrimPrefix(text, "\ufeff")
-	comments := htmlComments(text)
+	shown := text
+	if strings.Contains(text, "<!--") && mayHaveCode(text) {
+		shown = withoutCode(text)
+	}
+	return hidden(text, htmlComments(shown))
+}
+
+// HiddenInDiff is Hidden for a diff, whose indentation and fences are not Markdown's code. The lines are those of the diff.
+func HiddenInDiff(diff string) []string { return hidden(diff, htmlComments(diff)) }
+
+func hidden(text string, comments []int) []string {
 	var notes []string
 	number, end, total := 0, 0, 0
 	for line := range strings.Lines(text) {
@@ -61,14 +71,8 @@ func Hidden(text string) []string {
 	return notes
 }
 
-// htmlComments returns where comments start, apart from those shown as code.
+// htmlComments returns where comments start.
 func htmlComments(text string) []int {
-	if !strings.Contains(text, "<!--") {
-		return nil
-	}
-	if containsAny(text, "`", "~~~", "    ") {
-		text = withoutCode(text)
-	}
 	var starts []int
 	at := 0
 	for part := range strings.SplitAfterSeq(text, "<!--") {

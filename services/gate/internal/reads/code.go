@@ -2,6 +2,7 @@ package reads
 
 import (
 	"context"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -9,6 +10,7 @@ import (
 	"forgegate/services/gate/internal/facts"
 	"forgegate/services/gate/internal/fault"
 	"forgegate/services/gate/internal/gitcache"
+	"forgegate/services/gate/internal/prose"
 )
 
 // FromGit turns a method of the git cache into a read.
@@ -38,14 +40,18 @@ func GetDiff(ctx context.Context, w *facts.World, req *pb.GetDiffRequest) (*pb.G
 	if err != nil {
 		return nil, err
 	}
+	var pull *pb.PullRequest
 	if ofPull {
-		pull, err := w.Forge.Pull(ctx, w.Repo, req.GetPullNumber())
-		if err != nil {
+		if pull, err = w.Forge.Pull(ctx, w.Repo, req.GetPullNumber()); err != nil {
 			return nil, err
 		}
 		req = proto.CloneOf(req)
 		req.Base, req.Head = pull.GetBase(), pull.GetHeadCommit()
 	}
 	answer, err := view.GetDiff(ctx, req)
+	// A fork's commits are whatever its owner likes, whoever opened the pull request.
+	if owner, _, fork := strings.Cut(pull.GetHead(), ":"); err == nil && (pull.GetUntrusted() || fork && !strings.EqualFold(owner, pull.GetAuthor())) {
+		answer.Untrusted, answer.Hidden = true, prose.HiddenInDiff(answer.GetDiff())
+	}
 	return answer, w.BlameHolds(ctx, head, err)
 }

@@ -3,8 +3,11 @@ package reads
 import (
 	"cmp"
 	"context"
+	"slices"
+	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 
 	pb "forgegate/proto/forgegate/v1"
@@ -22,6 +25,9 @@ func ListIssues(ctx context.Context, w *facts.World, req *pb.ListIssuesRequest) 
 	}
 	issues, next, err := paginate(req.GetPageToken(), pageBytes, func(number int) (forge.Page[*pb.Issue], error) {
 		page, err := w.Forge.Issues(ctx, w.Repo, filter, number)
+		if err == nil && filter.Query != "" {
+			page.Items, err = withoutMaskedMatches(ctx, w, page.Items, filter.Query)
+		}
 		for _, issue := range page.Items {
 			issue.Url = ""
 			if !req.GetWithBodies() {
@@ -32,6 +38,38 @@ func ListIssues(ctx context.Context, w *facts.World, req *pb.ListIssuesRequest) 
 		return page, err
 	})
 	return &pb.ListIssuesResponse{Issues: issues, NextPageToken: next}, err
+}
+
+// withoutMaskedMatches drops the issues that a search found only by a credential of the gate's,
+// since it could otherwise spell the credential out. Forgejo searches the comments too.
+func withoutMaskedMatches(ctx context.Context, w *facts.World, found []*pb.Issue, query string) ([]*pb.Issue, error) {
+	matches := func(texts []string) bool {
+		masked := strings.ToLower(w.MaskOwn(ctx, strings.Join(texts, "\n")))
+		return !slices.ContainsFunc(strings.Fields(strings.ToLower(query)), func(word string) bool { return !strings.Contains(masked, word) })
+	}
+	var lookups errgroup.Group
+	lookups.SetLimit(8)
+	for i, issue := range found {
+		lookups.Go(func() (err error) {
+			texts := []string{issue.GetTitle(), issue.GetBody()}
+			if matches(texts) {
+				return nil
+			}
+			var comments []*pb.Comment
+			if issue.GetCommentCount() > 0 {
+				comments, err = forge.AllPages("comments", func(page int) (forge.Page[*pb.Comment], error) {
+					return w.Forge.Comments(ctx, w.Repo, issue.GetNumber(), page)
+				})
+			}
+			texts = append(texts, names.Of(comments, (*pb.Comment).GetBody)...)
+			if w.Exposes(ctx, texts...) && !matches(texts) {
+				found[i] = nil
+			}
+			return err
+		})
+	}
+	err := lookups.Wait()
+	return slices.DeleteFunc(found, func(issue *pb.Issue) bool { return issue == nil }), err
 }
 
 func issueFilter(ctx context.Context, w *facts.World, req *pb.ListIssuesRequest) (filter forge.IssueFilter, err error) {

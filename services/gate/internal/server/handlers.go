@@ -39,7 +39,7 @@ func (s *Server) handlers() map[protoreflect.Name]handler {
 		"SearchCode":       read(p, reads.FromGit((*gitcache.View).SearchCode)),
 		"GetDiff":          read(p, reads.GetDiff),
 		"ListPullRequests": read(p, reads.ListPullRequests),
-		"GetPullRequest":   read(p, reads.GetPullRequest),
+		"GetPullRequest":   read(p, s.getPullRequest),
 		"GetRules":         unary(s.getRules),
 		"GetApproval":      read(p, s.Approvals.Outcome),
 		"SaveInstruction":  unary(s.Handoffs.SaveInstruction),
@@ -118,7 +118,11 @@ func read[Request, Answer proto.Message](p *pipeline.Pipeline, handle func(conte
 		if r, ok := any(req).(ops.Message); ok {
 			repo = r.GetRepo()
 		}
-		return pipeline.Read(ctx, p, w, repo, aimOf(req), func(w *facts.World) (Answer, error) { return handle(ctx, w, req) })
+		return pipeline.Read(ctx, p, w, repo, aimOf(req), func(w *facts.World) (Answer, error) {
+			answer, err := handle(ctx, w, req)
+			w.MaskAnswer(ctx, answer)
+			return answer, err
+		})
 	})
 }
 
@@ -141,12 +145,4 @@ func aimOf(request proto.Message) *pb.Input {
 
 func (s *Server) write(ctx context.Context, w *facts.World, req ops.Message) (*pb.WriteResult, error) {
 	return s.Pipeline.Result(ctx, w, ops.Request{Message: req})
-}
-
-func (s *Server) getIssue(ctx context.Context, w *facts.World, req *pb.GetIssueRequest) (*pb.GetIssueResponse, error) {
-	answer, err := reads.GetIssue(ctx, w, req)
-	if err != nil {
-		return nil, err
-	}
-	return answer, s.Sources.NoteIssueRead(ctx, w, answer.GetIssue().GetNumber())
 }

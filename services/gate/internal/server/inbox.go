@@ -30,7 +30,7 @@ func (s *Server) listHandoffs(ctx context.Context, w *facts.World, req *pb.ListH
 		func(after string) ([]*store.Handoff, error) {
 			return s.Store.Handoffs(ctx, cmp.Or(req.GetState(), "waiting"), after, pageItems+1)
 		},
-		func(h *store.Handoff) bool { return handoff.MayHandle(w, h) })
+		func(h *store.Handoff) bool { return handoff.MayHandle(ctx, w, h) })
 	answer := &pb.ListHandoffsResponse{NextPageToken: next}
 	for _, h := range page {
 		answer.Handoffs = append(answer.Handoffs, &pb.Handoff{State: h.State, Instruction: h.Summary, ReleasedBy: h.ReleasedBy, AcceptedBy: h.AcceptedBy})

@@ -87,7 +87,10 @@ func (tx *Tx) AddHold(h *Hold, decision *pb.Record, budget *Budget) error {
 	if err != nil {
 		return err
 	}
-	if _, err = tx.Exec(`INSERT INTO held VALUES ($1, $2, $3)`, h.summary.GetId(), h.shown, h.request); err != nil {
+	if _, err = tx.Exec(`INSERT INTO held VALUES ($1, $2)`, h.summary.GetId(), h.shown); err != nil {
+		return err
+	}
+	if _, err = tx.Exec(`INSERT INTO held_requests VALUES ($1, $2)`, h.summary.GetId(), h.request); err != nil {
 		return err
 	}
 	return tx.spend(decision, budget)
@@ -116,7 +119,7 @@ func (tx *Tx) closeAsDone(id string, result *pb.WriteResult) error {
 	if n == 0 {
 		return err
 	}
-	return tx.keepPromises(id)
+	return cmp.Or(tx.keepPromises(id), tx.dropRequest(id))
 }
 
 // changeHold runs an update in which $1 is the time and $2 the id.
@@ -125,7 +128,7 @@ func (tx *Tx) changeHold(id, set, where string, args ...any) error {
 	if n == 0 {
 		return cmp.Or(err, ErrClaimed)
 	}
-	return err
+	return tx.dropRequest(id)
 }
 
 // ErrApprovalExpired stops an approved write that could not be sent in time.
@@ -196,7 +199,7 @@ type HeldWrite struct {
 	History *pb.History
 }
 
-// HeldWrite returns a hold with its request.
+// HeldWrite returns a hold with its request. It fails with ErrClaimed if the hold has closed, and the request is gone.
 func (s *Store) HeldWrite(ctx context.Context, id string) (held *HeldWrite, err error) {
 	held = &HeldWrite{}
 	if held.Approval, err = s.WholeApproval(ctx, id); err != nil {
@@ -204,11 +207,11 @@ func (s *Store) HeldWrite(ctx context.Context, id string) (held *HeldWrite, err 
 	}
 	var request anypb.Any
 	var asked pb.Payload
-	_, err = s.one(ctx, `SELECT request, retry_key, fingerprint,
+	found, err := s.one(ctx, `SELECT request, retry_key, fingerprint,
 		(SELECT payload FROM records WHERE operation = $1 AND operation <> '' AND result = 'held' ORDER BY seq LIMIT 1)
-		FROM held JOIN approvals USING (id) WHERE id = $1`, []any{id}, Column{&request}, &held.Key, &held.Fingerprint, Column{&asked})
-	if err != nil {
-		return nil, err
+		FROM held_requests JOIN approvals USING (id) WHERE id = $1`, []any{id}, Column{&request}, &held.Key, &held.Fingerprint, Column{&asked})
+	if !found {
+		return nil, cmp.Or(err, ErrClaimed)
 	}
 	held.History = asked.GetInput().GetHistory()
 	held.Request, err = request.UnmarshalNew()

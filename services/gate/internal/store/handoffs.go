@@ -28,13 +28,18 @@ type Handoff struct {
 	// Summary is the instruction without its body, for lists.
 	Summary                     *pb.Instruction
 	Instruction, Pinned, Result []byte
+	// InstructionTaints and ResultTaints are the private repositories that each author had read.
+	InstructionTaints, ResultTaints RepoKeys
 }
 
-const handoffColumns = `id, state, saved_at, source, released_by, accepted_by, pinned_sha256, result_sha256, summary`
+const handoffColumns = `id, state, saved_at, source, released_by, accepted_by, pinned_sha256, result_sha256, summary, instruction_taints, result_taints`
 
 func (h *Handoff) columns() []any {
 	h.Source, h.Summary = &pb.Caller{}, &pb.Instruction{}
-	return []any{&h.ID, &h.State, &h.SavedAt, Column{h.Source}, &h.ReleasedBy, &h.AcceptedBy, &h.PinnedSHA256, &h.ResultSHA256, Column{h.Summary}}
+	return []any{
+		&h.ID, &h.State, &h.SavedAt, Column{h.Source}, &h.ReleasedBy, &h.AcceptedBy, &h.PinnedSHA256, &h.ResultSHA256, Column{h.Summary},
+		&h.InstructionTaints, &h.ResultTaints,
+	}
 }
 
 // Handoff returns the handoff with that id, or nil.
@@ -53,8 +58,8 @@ func (tx *Tx) AddHandoff(h *Handoff, decision *pb.Record, budget *Budget) error 
 	if err := tx.Admit(decision, budget); err != nil {
 		return err
 	}
-	_, err := tx.Exec(`INSERT INTO handoffs (`+handoffColumns+`, changed_at, instruction) VALUES ($1, 'saved', $2, $3, '', '', '', '', $4, $2, $5)`,
-		h.ID, h.Summary.GetSavedAt().AsTime().UnixMicro(), Column{h.Source}, Column{h.Summary}, h.Instruction)
+	_, err := tx.Exec(`INSERT INTO handoffs (`+handoffColumns+`, changed_at, instruction) VALUES ($1, 'saved', $2, $3, '', '', '', '', $4, $6, '', $2, $5)`,
+		h.ID, h.Summary.GetSavedAt().AsTime().UnixMicro(), Column{h.Source}, Column{h.Summary}, h.Instruction, h.InstructionTaints)
 	if err != nil {
 		return err
 	}
@@ -64,8 +69,8 @@ func (tx *Tx) AddHandoff(h *Handoff, decision *pb.Record, budget *Budget) error 
 // UpdateHandoff stores a handoff's next step. The instruction is never written again.
 func (tx *Tx) UpdateHandoff(h *Handoff) error {
 	_, err := tx.Exec(`UPDATE handoffs SET state = $2, released_by = $3, accepted_by = $4, pinned_sha256 = $5, result_sha256 = $6,
-		pinned = $7, result = $8, changed_at = $9 WHERE id = $1`,
-		h.ID, h.State, h.ReleasedBy, h.AcceptedBy, h.PinnedSHA256, h.ResultSHA256, h.Pinned, h.Result, tx.Now.UnixMicro())
+		pinned = $7, result = $8, changed_at = $9, result_taints = $10 WHERE id = $1`,
+		h.ID, h.State, h.ReleasedBy, h.AcceptedBy, h.PinnedSHA256, h.ResultSHA256, h.Pinned, h.Result, tx.Now.UnixMicro(), h.ResultTaints)
 	return err
 }
 

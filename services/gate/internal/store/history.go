@@ -37,6 +37,33 @@ func FlowClearance(caller string, from, to RepoKey) HistoryItem {
 	return HistoryItem{caller, "flow", string(from + " to " + to)}
 }
 
+// TextSeen says that a caller has written or read a version of a title or a body.
+func TextSeen(caller string, repo RepoKey, version string) HistoryItem {
+	return HistoryItem{caller, "text", string(repo) + " " + version}
+}
+
+// ClosedOthers says that a caller has closed an issue that it did not make.
+func ClosedOthers(caller string, issue Thing) HistoryItem {
+	return HistoryItem{caller, "closed", string(issue)}
+}
+
+// Settled says that a person has approved a file's content for a branch. The hash is of all three.
+func Settled(caller, hash string) HistoryItem { return HistoryItem{caller, "settled", hash} }
+
+// ClosedLately counts the issues of others that a caller has closed in the last hour.
+func (s *Store) ClosedLately(ctx context.Context, caller string) (count int, err error) {
+	err = s.Read(ctx, func(r Reader) error {
+		count, err = r.closedLately(caller, s.now())
+		return err
+	})
+	return count, err
+}
+
+func (r Reader) closedLately(caller string, now time.Time) (count int, err error) {
+	_, err = r.One(`SELECT count(*) FROM marks WHERE caller = $1 AND kind = 'closed' AND at > $2`, []any{caller, now.Add(-time.Hour).UnixMicro()}, &count)
+	return count, err
+}
+
 // Remember stores an item, or moves its time forward.
 func (tx *Tx) Remember(item HistoryItem, at time.Time) error {
 	_, err := tx.Exec(`INSERT INTO marks VALUES ($1, $2, $3, $4) ON CONFLICT (caller, kind, subject) DO UPDATE SET at = $4 WHERE marks.at < $4`,

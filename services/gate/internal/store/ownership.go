@@ -5,7 +5,7 @@ import "context"
 // Owner is the caller that made a thing through the gate.
 type Owner struct {
 	Caller string
-	// Head is where the caller last left a branch.
+	// Head is where the caller last left a branch, or the versions of the texts with which it made anything else.
 	Head string
 	// Sole is set while each of the caller's writes to the branch began where its last one ended.
 	Sole bool
@@ -20,7 +20,7 @@ func (s *Store) Owner(ctx context.Context, thing Thing) (o Owner, err error) {
 // Made is what a write did to a thing that can be owned. The zero Made is a write that owns nothing.
 type Made struct {
 	Thing Thing
-	// From and To are a branch's commits. From is empty for anything new, and To for a deleted branch.
+	// From and To are the Head before and after. From is empty for anything new, and To for a deleted branch.
 	From, To string
 }
 

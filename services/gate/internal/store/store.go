@@ -41,12 +41,14 @@ type dialect struct {
 	begin string
 	// bigint is the type of a 64-bit key. SQLite keeps rows in key order only under the name INTEGER.
 	bigint string
+	// scrub, if set, takes deleted data out of the journal.
+	scrub string
 	// remote is set for a server, which can hang.
 	remote bool
 }
 
 var (
-	sqlite   = dialect{begin: "BEGIN IMMEDIATE", bigint: "INTEGER"}
+	sqlite   = dialect{begin: "BEGIN IMMEDIATE", bigint: "INTEGER", scrub: "PRAGMA wal_checkpoint(TRUNCATE)"}
 	postgres = dialect{begin: "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(8470)", bigint: "BIGINT", remote: true}
 )
 
@@ -79,7 +81,8 @@ func openSQLite(ctx context.Context, path string, now func() time.Time) (*Store,
 		_ = file.Close()
 	}
 	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: url.Values{
-		"_pragma": {"busy_timeout(15000)", "journal_mode(WAL)", "synchronous(FULL)", "foreign_keys(ON)", "journal_size_limit(67108864)", "wal_autocheckpoint(4000)"},
+		"_pragma": {"busy_timeout(15000)", "journal_mode(WAL)", "synchronous(FULL)", "foreign_keys(ON)", "secure_delete(ON)",
+			"journal_size_limit(67108864)", "wal_autocheckpoint(4000)"},
 	}.Encode()}
 	db, err := sql.Open("sqlite", address.String())
 	if err != nil {

@@ -26,6 +26,8 @@ type Tx struct {
 	// Now is when it began.
 	Now     time.Time
 	entries []*entry
+	// dropped is set once it has deleted something that must leave the disk.
+	dropped bool
 }
 
 // Exec runs a statement and returns the number of rows that it changed.
@@ -233,6 +235,9 @@ func (w *writer) transact(batch []*job, notes []*entry) (err error) {
 	}
 	if _, err = w.conn.ExecContext(ctx, "COMMIT"); err != nil {
 		return err
+	}
+	if tx.dropped && w.store.dialect.scrub != "" {
+		_, _ = w.conn.ExecContext(ctx, w.store.dialect.scrub) // The change is durable, and later writes overwrite the journal too.
 	}
 	for _, e := range tx.entries {
 		w.store.Appended.WithLabelValues(e.result).Inc()

@@ -43,6 +43,8 @@ type Write struct {
 	// Decision is its row in the audit log. The payload has only what the outcome will need.
 	Decision *pb.Record
 	Plan     *pb.Plan
+	// History is what the claim adds to the caller's.
+	History []HistoryItem
 	// effect names a commit's change to its files, and undo the change that would revert it.
 	effect, undo string
 }
@@ -115,6 +117,11 @@ func (tx *Tx) Claim(w *Write, budget *Budget) error {
 			tx.Now.UnixMicro(), w.Repo, w.undo, w.effect)...)
 	if n == 0 {
 		return cmp.Or(err, ErrClaimed)
+	}
+	for _, item := range w.History {
+		if err := tx.Remember(item, tx.Now); err != nil {
+			return err
+		}
 	}
 	return tx.spend(w.Decision, budget)
 }

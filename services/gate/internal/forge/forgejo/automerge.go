@@ -87,7 +87,7 @@ func (f *backEnd) AutoMerges(ctx context.Context, r forge.Repo, branch string) (
 		if err != nil {
 			return false, err
 		}
-		if isMergeScheduled(events) {
+		if scheduled, open := mergeState(events); scheduled && open {
 			return true, nil
 		}
 	}
@@ -109,17 +109,26 @@ type event struct {
 	Created time.Time `json:"created_at"`
 }
 
-func isMergeScheduled(events []event) bool {
-	scheduled, open := false, true
+// mergeState reads from a timeline whether a merge is scheduled, which it stays when the pull request is closed.
+func mergeState(events []event) (scheduled, open bool) {
+	open = true
 	for _, e := range events {
 		switch e.Type {
 		case "pull_scheduled_merge", "pull_cancel_scheduled_merge":
 			scheduled = e.Type == "pull_scheduled_merge"
-		case "close", "merge_pull", "reopen":
+		case "merge_pull":
+			scheduled, open = false, false
+		case "close", "reopen":
 			open = e.Type == "reopen"
 		}
 	}
-	return scheduled && open
+	return scheduled, open
+}
+
+func (f *backEnd) WillMerge(ctx context.Context, r forge.Repo, number int32) (bool, error) {
+	events, err := f.timeline(ctx, r, number)
+	scheduled, _ := mergeState(events)
+	return scheduled, err
 }
 
 // timeline names no page, for which the forge sends all events. In case some version pages anyway,

@@ -57,6 +57,10 @@ func (f *backEnd) Discussion(ctx context.Context, r forge.Repo, number int32) ([
 		}
 	}
 	protos := f.ReviewProtos(ctx, r, reviews)
+	for i, v := range protos {
+		// An account that can only read can be assigned too, so being trusted is not enough to approve.
+		v.Comment.Untrusted = !reviews[i].Official && (v.GetComment().GetUntrusted() || v.GetState() == "approved")
+	}
 	if slices.ContainsFunc(protos, func(v *pb.Review) bool { return v.GetState() == "changes_requested" && v.GetComment().GetUntrusted() }) {
 		// A passing failure must not make a writer's request for changes look like an outsider's, which stops no merge.
 		if _, err := f.writersOf(ctx, r); err != nil && !transport.IsClientError(err) {

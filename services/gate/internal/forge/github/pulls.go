@@ -29,6 +29,12 @@ func (g *backEnd) AutoMerges(ctx context.Context, r forge.Repo, branch string) (
 	return slices.ContainsFunc(pulls, func(p rest.Pull) bool { return p.AutoMerge != nil }), err
 }
 
+func (g *backEnd) WillMerge(ctx context.Context, r forge.Repo, number int32) (bool, error) {
+	var pull rest.Pull
+	err := g.Call(ctx, rest.PullRequest(r, number, ""), &pull)
+	return pull.AutoMerge != nil, err
+}
+
 func (g *backEnd) OpenPull(ctx context.Context, r forge.Repo, head, base string) (*pb.PullRequest, error) {
 	pulls, err := g.pullsFrom(ctx, r, head)
 	if i := slices.IndexFunc(pulls, func(p rest.Pull) bool { return p.Base.Ref == base }); i >= 0 {
@@ -64,8 +70,8 @@ func (g *backEnd) Discussion(ctx context.Context, r forge.Repo, number int32) ([
 }
 
 // reviewsWithTrust trusts an approval or a request for changes only from a user with write access:
-// a member or collaborator may have read access alone. If GitHub does not tell the permission,
-// an approval is untrusted and a request for changes stays trusted.
+// a collaborator may have read access alone, and a private member looks like an outsider. If GitHub does not tell the permission,
+// an approval is untrusted and a request for changes is trusted.
 func (g *backEnd) reviewsWithTrust(ctx context.Context, r forge.Repo, number int32) ([]*pb.Review, error) {
 	submitted, err := g.SubmittedReviews(ctx, r, number)
 	if err != nil {
@@ -73,7 +79,7 @@ func (g *backEnd) reviewsWithTrust(ctx context.Context, r forge.Repo, number int
 	}
 	reviews, permissions := g.ReviewProtos(ctx, r, submitted), map[string]string{}
 	for _, v := range reviews {
-		if v.GetState() == "commented" || v.GetComment().GetUntrusted() {
+		if v.GetState() == "commented" {
 			continue
 		}
 		login := v.GetComment().GetAuthor()
@@ -85,9 +91,8 @@ func (g *backEnd) reviewsWithTrust(ctx context.Context, r forge.Repo, number int
 			}
 			permissions[login] = access.Permission
 		}
-		if has := permissions[login]; has != "write" && has != "admin" {
-			v.Comment.Untrusted = has != "" || v.GetState() == "approved"
-		}
+		has := permissions[login]
+		v.Comment.Untrusted = has != "write" && has != "admin" && (has != "" || v.GetState() == "approved")
 	}
 	return reviews, nil
 }

@@ -142,7 +142,8 @@ type Review struct {
 	State     string    `json:"state"`
 	Commit    string    `json:"commit_id"`
 	Submitted time.Time `json:"submitted_at"`
-	// Dismissed and CommentCount are Forgejo's.
+	// The rest are Forgejo's. Official is set on an account's last review, if it counts for merging.
+	Official     bool `json:"official"`
 	Dismissed    bool `json:"dismissed"`
 	CommentCount int  `json:"comments_count"`
 }

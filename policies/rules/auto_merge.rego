@@ -1,0 +1,24 @@
+# METADATA
+# description: A change that could set off a scheduled merge waits for a person.
+package forgegate.rules.auto_merge
+
+import data.settings
+
+# Whatever a protection rule or a required check looks at can be the last thing that the merge waits for.
+hold contains {
+	"message": sprintf("pull request %d will merge by itself, and this could set that off", [input.target.number]),
+	"fix": "Wait for a person, or say in a comment what should change.",
+} if {
+	input.pull.auto_merge
+	settings.branches.hold_auto_merge
+	input.mode != "check"
+	not _stops_it
+}
+
+_stops_it if input.state == "closed"
+
+_stops_it if input.draft
+
+describe contains "A person must approve a change to a pull request that will merge by itself." if {
+	settings.branches.hold_auto_merge
+}

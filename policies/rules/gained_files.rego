@@ -1,0 +1,19 @@
+# METADATA
+# description: Files that arrive with another's commits wait for a person, if the rules would not let the caller commit them.
+package forgegate.rules.gained_files
+
+# The caller cannot mend another's commits, so even a refusal becomes this one hold.
+hold contains {
+	"message": sprintf("this takes in commits that were not reviewed, in which: %s", [concat("; ", _listed)]),
+	"fix": "Wait for a person, or start from the default branch.",
+	"key": input.gained.key,
+	"paths": input.gained.paths,
+} if {
+	input.gained.findings != []
+}
+
+_listed := input.gained.findings if {
+	count(input.gained.findings) <= 20
+} else := array.concat(array.slice(input.gained.findings, 0, 20), ["and more"])
+
+describe contains "The rules on files also bind what you take in from an unmerged branch." if input.mode != "check"

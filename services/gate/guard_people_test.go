@@ -1,0 +1,153 @@
+package gate_test
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"forgegate/practice"
+	pb "forgegate/proto/forgegate/v1"
+)
+
+func TestTheListsOfLabels(t *testing.T) {
+	t.Parallel()
+	approving := []string{"qa-approved", "Status/Approved", "ready-to-merge", "Ready to merge", "merge-queue", "deploy", "deploy:prod", "deploy/staging", "ship-it"}
+	blocking := []string{"hold", "on-hold", "Status/Blocked", "blocked-by-upstream", "WIP", "needs-security-review", "do-not-merge/hold"}
+	ordinary := []string{"bug", "not-approved", "unapproved", "deployment", "area/deployments", "merge-conflict", "threshold", "unblocked", "wipe", "needs-info"}
+	w := newWorld(t, nil)
+	repo, err := w.forge.AddRepo(practice.Repo{Owner: "acme", Name: "labels", Labels: slices.Concat(approving, blocking, ordinary)})
+	require.NoError(t, err)
+	repo.AddIssue(practice.Issue{Title: "Bare", Author: "bot"})
+	repo.AddIssue(practice.Issue{Title: "Full", Author: "bot", Labels: slices.Concat(blocking, ordinary)})
+	for _, label := range slices.Concat(approving, blocking, ordinary) {
+		adding := verdict(w.UpdateIssue(w.claude, &pb.UpdateIssueRequest{Repo: "acme/labels", IssueNumber: 1, AddLabels: []string{label}, DryRun: true}))
+		removing := verdict(w.UpdateIssue(w.claude, &pb.UpdateIssueRequest{Repo: "acme/labels", IssueNumber: 2, RemoveLabels: []string{label}, DryRun: true}))
+		assert.Equal(t, slices.Contains(approving, label), adding == "refused guarded_labels", "adding %s: %s", label, adding)
+		assert.Equal(t, slices.Contains(blocking, label), removing == "refused guarded_labels", "removing %s: %s", label, removing)
+	}
+}
+
+func TestCommandsToBotsAndMassMentions(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	mentions := func(n int) (text string) {
+		for i := range n {
+			text += fmt.Sprintf("@user%d @USER%d ", i, i)
+		}
+		return text
+	}
+	for want, texts := range map[string][]string{
+		"dry_run bot_commands": {"/hold cancel", "Fine.\r\n  /LGTM", "bors r+", "@bors: r=me", "atlantis apply -p x", "@codex fix it", "Well, @claude", "(@copilot: go)", "`a` and\n/merge"},
+		"dry_run mentions":     {mentions(11), mentions(200)},
+		"dry_run": {
+			"/retest", "/hold", "@codex review", "Type `/lgtm` or `@codex fix it`.", "```\n/approve\nbors r+\n```", "atlantis plan", "Write to me@claude.ai", "npm i @claude/sdk",
+			"/deploy/values.yaml", mentions(10), "```\n" + mentions(20) + "\n```",
+		},
+	} {
+		for _, text := range texts {
+			req := comment(app, text)
+			req.DryRun = true
+			assert.Equal(t, want, verdict(w.AddComment(w.claude, req)), "%.60s", text)
+		}
+	}
+	w.expect("held bot_commands")(w.CreateIssue(w.claude, &pb.CreateIssueRequest{Repo: app, Title: "@claude fix the build"}))
+	w.openPull()
+	w.expect("held bot_commands")(w.ReviewPullRequest(w.claude, &pb.ReviewPullRequestRequest{
+		Repo: app, PullNumber: 2, Body: "```", Comments: []*pb.InlineComment{{Path: "a.txt", Line: 1, Body: "/lgtm"}, {Path: "a.txt", Line: 1, Body: "```"}},
+	}))
+}
+
+func TestDeletingTheBranchUnderAPersonsPullRequestIsHeld(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	w.openPull()
+	w.done(w.CommitFiles(w.claude, addFile("top", "h")))
+	w.done(w.CommitFiles(w.claude, addFile("base", "b")))
+	w.personsPull("top", practice.Pull{Base: "base"})
+	for branch, want := range map[string]string{"work": "done", "top": "held others_work", "base": "held others_work"} {
+		w.expect(want)(w.DeleteBranch(w.claude, &pb.DeleteBranchRequest{Repo: app, Branch: branch}))
+	}
+}
+
+func TestClosingManyOfOthersIssuesIsHeldEvenAtOnce(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	closeNew := func() string {
+		number := w.app.AddIssue(practice.Issue{Title: "Theirs", Author: "bot"})
+		return verdict(w.UpdateIssue(w.claude, &pb.UpdateIssueRequest{Repo: app, IssueNumber: int32(number), State: "closed"}))
+	}
+	verdicts := make([]string, 16)
+	var calls sync.WaitGroup
+	for i := range verdicts {
+		calls.Go(func() { verdicts[i] = closeNew() })
+	}
+	calls.Wait()
+	assert.ElementsMatch(t, append(slices.Repeat([]string{"done"}, 10), slices.Repeat([]string{"held others_work"}, 6)...), verdicts)
+	own := w.done(w.CreateIssue(w.claude, &pb.CreateIssueRequest{Repo: app, Title: "Mine"})).GetNumber()
+	w.done(w.UpdateIssue(w.claude, &pb.UpdateIssueRequest{Repo: app, IssueNumber: own, State: "closed"}))
+	w.pass(61 * time.Minute)
+	assert.Equal(t, "done", closeNew())
+}
+
+func TestAPersonsEditIsNotOverwrittenUnseen(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	number := w.done(w.CreateIssue(w.claude, &pb.CreateIssueRequest{Repo: app, Title: "Mine", Body: "First\n"})).GetNumber()
+	rewrite := func(body string) (*pb.WriteResult, error) {
+		return w.UpdateIssue(w.claude, &pb.UpdateIssueRequest{Repo: app, IssueNumber: number, Body: &body})
+	}
+	personAdds := func(text string) {
+		w.app.EditIssue(int(number), func(issue *practice.Issue) { issue.Body = text + "\r\n" + issue.Body })
+	}
+	w.done(rewrite("Second"))
+	w.done(rewrite("Third"))
+	personAdds("Mind the gap.")
+	w.done(w.UpdateIssue(w.claude, &pb.UpdateIssueRequest{Repo: app, IssueNumber: number, Title: new("Retitled")}))
+	assert.Contains(t, failure(rewrite("Fourth")), "It now reads:\nMind the gap.\r\nThird")
+	w.done(rewrite("Fourth"))
+
+	personAdds("And the step.")
+	require.NoError(t, second(w.GetIssue(w.claude, &pb.GetIssueRequest{Repo: app, IssueNumber: number})))
+	w.done(rewrite("Fifth"))
+}
+
+func TestACommitClaimsNobodysReview(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	for trailer, want := range map[string]string{
+		"Reviewed-by: Ann <ann@example.com>": "refused attribution", "acked-BY:ann": "refused attribution",
+		"Tested-by: Claude <noreply@example.com>": "dry_run", "Co-authored-by: Ann <ann@example.com>": "dry_run",
+	} {
+		req := addFile("work", "a")
+		req.Message, req.DryRun = "Add a\n\n"+trailer, true
+		assert.Equal(t, want, verdict(w.CommitFiles(w.claude, req)), trailer)
+	}
+}
+
+func TestTheBudgetCountsEachPost(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, policy{"settings.yaml": "budgets: {writes_per_hour: 30}"})
+	w.openPull()
+	review := func(body string) (*pb.WriteResult, error) {
+		inline := slices.Repeat([]*pb.InlineComment{{Path: "a.txt", Line: 1, Body: "Here"}}, 10)
+		return w.ReviewPullRequest(w.claude, &pb.ReviewPullRequestRequest{Repo: app, PullNumber: 2, Body: body, Comments: inline})
+	}
+	w.done(review("One"))
+	w.done(review("Two"))
+	assert.Contains(t, failure(review("Three")), "this would cause 11 posts")
+
+	c := w.clone(app)
+	for i := range 7 {
+		c.commit(fmt.Sprintf("Step %d of #1", i), nil)
+	}
+	w.expect("refused budget")(c.push(w.claude, "many"))
+	w.expect("refused budget")(w.AddComment(w.claude, comment(app, "#1 #2 #3 #4 #5 acme/app#6 "+w.forge.URL+"/acme/app/issues/7")))
+	c.git("reset", "--quiet", "--hard", "HEAD~")
+	w.done(c.push(w.claude, "many"))
+	w.expect("refused budget")(w.AddComment(w.claude, comment(app, "One more")))
+}

@@ -1,0 +1,74 @@
+package pipeline
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/facts"
+	"forgegate/services/gate/internal/fault"
+	"forgegate/services/gate/internal/names"
+	"forgegate/services/gate/internal/ops"
+	"forgegate/services/gate/internal/store"
+)
+
+// judgeGained asks the policy what it would say if the caller committed the gained files
+// itself. It leaves out the findings about content that a person has approved for the branch.
+func (p *Pipeline) judgeGained(ctx context.Context, w *facts.World, write *ops.Write) (*pb.Gained, error) {
+	findings, err := p.findingsAboutFiles(ctx, w.Doing("commit_files"), write)
+	if err != nil {
+		return nil, err
+	}
+	versions := map[string]string{}
+	for _, file := range write.Content.Gained.Update.GetCommits()[0].GetFiles() {
+		versions[w.Mask(file.GetPath())] = w.FileVersion(write.Content.Branch, file)
+	}
+	gained, open, all := &pb.Gained{}, map[string]bool{}, slices.Collect(maps.Keys(versions))
+	for _, finding := range findings {
+		paths := slices.DeleteFunc(slices.Clone(finding.GetSubjects().GetPaths()), func(path string) bool { return versions[path] == "" })
+		if len(paths) == 0 {
+			paths = all
+		}
+		for _, path := range paths {
+			if _, known := open[path]; !known {
+				settled, err := w.Settled(ctx, versions[path])
+				if err != nil {
+					return nil, err
+				}
+				open[path] = !settled
+			}
+		}
+		if slices.ContainsFunc(paths, func(path string) bool { return open[path] }) {
+			gained.Findings = append(gained.Findings, finding.GetRule()+": "+finding.GetMessage())
+		}
+	}
+	gained.Paths = slices.DeleteFunc(slices.Sorted(maps.Keys(open)), func(path string) bool { return !open[path] })
+	gained.Key = store.SHA256([]byte(strings.Join(names.Of(gained.GetPaths(), func(path string) string { return versions[path] }), " ")))[:32]
+	return gained, nil
+}
+
+// findingsAboutFiles returns what refuses or holds a commit of the gained files, and would not refuse or hold an empty one.
+func (p *Pipeline) findingsAboutFiles(ctx context.Context, w *facts.World, write *ops.Write) ([]*pb.Violation, error) {
+	branch := &pb.BranchFacts{Name: write.Content.Branch, Change: "update", Own: true, SoleWriter: true}
+	input, err := w.Inspect(ctx, &pb.Input{Branch: branch, Target: write.Facts.GetTarget()}, facts.Content{Objects: write.Content.Gained, IssueText: write.Content.IssueText})
+	if err != nil {
+		return nil, err
+	}
+	with, err := w.Rules.Decide(ctx, input)
+	if err != nil {
+		return nil, fault.Refuse(p.policyFailed(ctx, w, err)...)
+	}
+	input.Files, input.Secrets = nil, nil
+	without, err := w.Rules.Decide(ctx, input)
+	if err != nil {
+		return nil, fault.Refuse(p.policyFailed(ctx, w, err)...)
+	}
+	anyway := slices.Concat(without.GetDeny(), without.GetHold())
+	return slices.DeleteFunc(slices.Concat(with.GetDeny(), with.GetHold()), func(v *pb.Violation) bool {
+		return slices.ContainsFunc(anyway, func(other *pb.Violation) bool { return proto.Equal(v, other) })
+	}), nil
+}
