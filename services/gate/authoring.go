@@ -61,6 +61,9 @@ func ReplayPolicy(ctx context.Context, source PolicySource, records iter.Seq2[*p
 // StarterPolicy returns the files of a new policy folder, by their slash-separated paths in it.
 func StarterPolicy() map[string][]byte { return policy.Starter() }
 
+// CheckRepos says why a list of repository globs would not match what it seems to.
+func CheckRepos(globs []string) error { return policy.CheckRepos(globs) }
+
 // Presets returns the names that --preset takes.
 func Presets() []string { return policy.Presets() }
 

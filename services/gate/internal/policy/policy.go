@@ -100,10 +100,8 @@ func baseLayers(source Source) ([]*layer, error) {
 		}
 		layers = append(layers, preset...)
 	}
-	for _, pattern := range source.Repos {
-		if err := checkGlob("repo", strings.TrimPrefix(pattern, "!")); err != nil {
-			return nil, fmt.Errorf("--repos cannot be %q: %w", pattern, err)
-		}
+	if err := CheckRepos(source.Repos); err != nil {
+		return nil, fmt.Errorf("--repos %w", err)
 	}
 	if len(source.Repos) > 0 {
 		layers = append(layers, &layer{file: reposFlag, values: map[string]any{"repos": valuesOf(source.Repos)}})

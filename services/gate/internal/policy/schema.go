@@ -13,7 +13,6 @@ import (
 	_ "time/tzdata" // Sprints need their zone on machines that have no zone files.
 
 	"github.com/agnivade/levenshtein"
-	"github.com/bmatcuk/doublestar/v4"
 
 	"forgegate/policies"
 )
@@ -84,10 +83,12 @@ func (s *schema) checkString(text string) error {
 	}
 	var err error
 	switch s.Kind {
-	case "glob", "path", "repo", "tool":
-		err = checkGlob(s.Kind, strings.TrimPrefix(text, "!"))
+	case "glob", "path", "branch", "repo", "name", "host", "tool":
+		err = checkGlob(s.Kind, text)
 	case "regexp":
-		_, err = regexp.Compile(text)
+		if _, err = regexp.Compile(text); inCurlyQuotes.MatchString(text) {
+			err = errCurlyQuotes
+		}
 	case "zone":
 		if _, err = time.LoadLocation(text); err != nil || text == "Local" {
 			err = errors.New(`use the name of a time zone, such as "Asia/Tokyo"`)
@@ -98,20 +99,6 @@ func (s *schema) checkString(text string) error {
 		}
 	}
 	return err
-}
-
-func checkGlob(kind, pattern string) error {
-	switch {
-	case pattern == "" || !doublestar.ValidatePattern(pattern):
-		return errors.New("it is not a glob: it is empty, or a bracket or brace is not closed")
-	case kind == "path" && (strings.HasPrefix(pattern, "/") || strings.HasPrefix(pattern, "./") || strings.HasSuffix(pattern, "/")):
-		return errors.New(`it would match nothing: write paths from the repository's root, and a whole folder as "docs/**"`)
-	case kind == "repo" && pattern != "**" && (strings.Count(pattern, "/") == 0 || strings.Contains(pattern, "//") || strings.HasSuffix(pattern, "/")):
-		return errors.New(`write it as owner/name or forge:owner/name, such as "acme/*"`)
-	case kind == "tool" && !slices.ContainsFunc(actions(), newGlobs([]string{pattern}).match):
-		return fmt.Errorf("no operation has that name: did you mean %q?", nearest(pattern, actions()))
-	}
-	return nil
 }
 
 func nearest(word string, known []string) string {

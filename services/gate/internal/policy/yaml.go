@@ -43,11 +43,22 @@ func readSettings(file string, content []byte) (map[string]any, map[string]int, 
 		if found := yamlLine.FindStringSubmatch(err.Error()); found != nil && found[1] != "" {
 			line = found[1]
 		}
-		return nil, nil, fmt.Errorf("%s:%s: %s (a glob that starts with * or ! needs quotes)", file, line, yamlLine.ReplaceAllString(err.Error(), ""))
+		return nil, nil, fmt.Errorf("%s:%s: %s (%s)", file, line, yamlLine.ReplaceAllString(err.Error(), ""), syntaxHint(err, content))
 	}
 	r := &reader{file: file, lines: map[string]int{}}
 	values, _ := r.value(document.Content[0], settingsSchema(), "").(map[string]any)
 	return values, r.lines, errors.Join(r.errors...)
+}
+
+// syntaxHint names the likeliest cause of a file that is not YAML.
+func syntaxHint(err error, content []byte) string {
+	switch {
+	case strings.Contains(err.Error(), "escape") || strings.Contains(err.Error(), "hexdecimal"):
+		return "in double quotes a backslash starts an escape: separate folders with /"
+	case bytes.ContainsAny(content, "“”‘，\u00a0\u3000"):
+		return "the file has curly quotes, a full-width comma or an odd space, which YAML takes for letters; and a glob that starts with * or ! needs straight quotes"
+	}
+	return "a glob that starts with * or ! needs quotes"
 }
 
 func (r *reader) fail(node *yaml.Node, path, format string, args ...any) any {
@@ -91,6 +102,9 @@ func (r *reader) value(node *yaml.Node, s *schema, path string) any {
 	if node.Kind == yaml.ScalarNode {
 		node = &yaml.Node{Kind: yaml.SequenceNode, Line: node.Line, Content: []*yaml.Node{node}}
 	}
+	if node.Kind == yaml.SequenceNode && len(node.Content) == 0 {
+		return r.fail(node, path, "is empty, so the override would never apply: name something, or leave the key out")
+	}
 	return r.list(node, s, path)
 }
 
@@ -115,8 +129,8 @@ func (r *reader) list(node *yaml.Node, s *schema, path string) any {
 		items[i] = r.value(item, s.Items, at)
 	}
 	// Only a list that adds up has something under it to take from.
-	if globs := stringsOf(items); s.Merge == "" && s.Items.Kind != "" && len(globs) > 0 && strings.HasPrefix(globs[0], "!") {
-		return r.fail(node, path, `starts with %.200q, which has nothing to take away from: for all but that, write ["**", %.200[1]q]`, globs[0])
+	if err := checkFirstGlob(stringsOf(items)); err != nil && s.Merge == "" && s.Items.Kind != "" {
+		return r.fail(node, path, "%v", err)
 	}
 	return items
 }
