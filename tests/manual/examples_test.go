@@ -93,7 +93,7 @@ func TestExamplesRun(t *testing.T) {
 	assert.Regexp(t, "Result: +allowed", r.follow(outside, "judge-a-draft"))
 	assert.Regexp(t, "Result: +allowed", r.follow(outside, "judge-a-pull-request"))
 
-	assert.Contains(t, r.follow(pages["docs/audit.md"], "the-audit-record"), "key_files")
+	assert.Contains(t, r.follow(pages["docs/audit.md"], "the-audit-log"), "key_files")
 	r.env = append(r.env, "KEPT_HEAD="+r.answer("forgegate --json audit verify").Head)
 	assert.Contains(t, r.follow(pages["docs/audit.md"], "the-chain"), "is whole")
 
