@@ -162,6 +162,9 @@ func (g *Gate) AgentToken(agent string) (string, error) {
 		return "", err
 	}
 	agent = strings.ToLower(agent)
+	if err := g.sources.Store.Change(g.ctx, func(tx *store.Tx) error { return tx.AddLocalAgent(agent) }); err != nil {
+		return "", err
+	}
 	return g.tokens.Local(&pb.Caller{Id: "local:" + agent, Kind: authn.Agent, Name: agent, Agent: agent}), nil
 }
 

@@ -134,6 +134,9 @@ func TestStoresOfEveryReleasedFormatOpenWhole(t *testing.T) {
 			codex := agent{t: t, w: w, via: "mcp", token: "fg_" + kept.Token}
 			assert.Equal(t, "設計を書く", ask[pb.GetInstructionResponse](codex, "get_instruction", obj{"id": "released"}).GetInstruction().GetBody())
 			ask[pb.SubmitResultResponse](codex, "submit_result", obj{"id": "released", "body": "Done"})
+			_, err = w.people().Pause(w.person(""), &pb.PauseRequest{Agent: "chatgpt", Resume: true})
+			require.ErrorContains(t, err, "the pause is by admin")
+			w.pause("chatgpt", true)
 			if kept.Work != nil {
 				w.restart() // A second start finds the migration done.
 				finishKeptWork(w, github, name, kept.Work)
@@ -171,4 +174,15 @@ func finishKeptWork(w *world, github *rig.PracticeServer, name string, work *kep
 	assert.Equal(t, "# Agents\n", instructions)
 	assert.Equal(t, work.Pushed, app.Head("pushed"))
 	claude.does("delete_branch", obj{"branch": "ci"})
+
+	cleared, err := w.people().ListClearances(w.asAdmin(), &pb.ListClearancesRequest{})
+	require.NoError(t, err)
+	require.Len(t, cleared.GetClearances(), 1)
+	_, err = w.people().EndClearance(w.asAdmin(), &pb.EndClearanceRequest{Id: cleared.GetClearances()[0].GetId()})
+	require.NoError(t, err)
+	id := claude.isHeld("branch_ownership", "commit_files", commit("theirs", file("ended.txt", "x")))
+	assert.Equal(t, "done", w.approve(id, 1).GetState())
+	cleared, err = w.people().ListClearances(w.asAdmin(), &pb.ListClearancesRequest{})
+	require.NoError(t, err)
+	assert.Equal(t, id.GetApprovalId(), cleared.GetClearances()[0].GetApprovalId())
 }

@@ -165,7 +165,7 @@ func (w *world) newToken(req *pb.CreateTokenRequest) string {
 }
 
 func (w *world) person(team string) context.Context {
-	return w.as(w.newToken(&pb.CreateTokenRequest{Name: rig.Unique("reviewer"), Kind: "person", Team: team}))
+	return w.as(w.newToken(&pb.CreateTokenRequest{Name: rig.Unique("reviewer-"), Kind: "person", Team: team}))
 }
 
 func (w *world) records(filter *pb.RecordFilter) []*pb.Record {

@@ -145,6 +145,13 @@ func TestTextThatMayComeFromAPrivateRepositoryIsShownOnlyToItsReaders(t *testing
 	require.NoError(t, err)
 	hidden(public)
 	hidden(ask("acme/app", quoted, "![chart](https://images.example/chart.png)"))
+
+	shown, err := people.ShowApproval(anns, &pb.ShowApprovalRequest{Id: ask(site, "Fit to publish", "Nothing private.")})
+	require.NoError(t, err)
+	_, err = people.Approve(anns, &pb.ApproveRequest{Id: shown.GetId(), Sha256: shown.GetSha256(), ClearHours: 1})
+	require.NoError(t, err)
+	assert.Contains(t, fmt.Sprint(people.ListClearances(anns, &pb.ListClearancesRequest{})), "vault")
+	assert.NotContains(t, fmt.Sprint(people.ListClearances(bobs, &pb.ListClearancesRequest{}))+fmt.Sprint(seen(bobs, shown.GetId())), "vault")
 }
 
 func TestAReaderCannotApproveAnothersWrite(t *testing.T) {

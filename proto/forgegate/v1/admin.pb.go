@@ -112,7 +112,11 @@ type CreateTokenRequest struct {
 	Agent string `protobuf:"bytes,3,opt,name=agent,proto3" json:"agent,omitempty"`
 	Team  string `protobuf:"bytes,4,opt,name=team,proto3" json:"team,omitempty"`
 	// Absent: it never expires.
-	ExpiresIn     *durationpb.Duration `protobuf:"bytes,5,opt,name=expires_in,json=expiresIn,proto3" json:"expires_in,omitempty"`
+	ExpiresIn *durationpb.Duration `protobuf:"bytes,5,opt,name=expires_in,json=expiresIn,proto3" json:"expires_in,omitempty"`
+	// Globs such as "acme/*": the token reaches only the repositories that these and the policy both allow. For agents only.
+	Repos []string `protobuf:"bytes,6,rep,name=repos,proto3" json:"repos,omitempty"`
+	// The token writes to no forge. For agents only.
+	ReadOnly      bool `protobuf:"varint,7,opt,name=read_only,json=readOnly,proto3" json:"read_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -180,6 +184,20 @@ func (x *CreateTokenRequest) GetExpiresIn() *durationpb.Duration {
 		return x.ExpiresIn
 	}
 	return nil
+}
+
+func (x *CreateTokenRequest) GetRepos() []string {
+	if x != nil {
+		return x.Repos
+	}
+	return nil
+}
+
+func (x *CreateTokenRequest) GetReadOnly() bool {
+	if x != nil {
+		return x.ReadOnly
+	}
+	return false
 }
 
 type CreateTokenResponse struct {
@@ -698,14 +716,16 @@ const file_forgegate_v1_admin_proto_rawDesc = "" +
 	"created_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x129\n" +
 	"\n" +
 	"expires_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12\x14\n" +
-	"\x05state\x18\x05 \x01(\tR\x05state\"\xd2\x01\n" +
+	"\x05state\x18\x05 \x01(\tR\x05state\"\x96\x02\n" +
 	"\x12CreateTokenRequest\x12\x1a\n" +
 	"\x04name\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04name\x122\n" +
 	"\x04kind\x18\x02 \x01(\tB\x1e\xbaH\x1b\xd8\x01\x01r\x16R\x05agentR\x06personR\x05adminR\x04kind\x12\x14\n" +
 	"\x05agent\x18\x03 \x01(\tR\x05agent\x12\x12\n" +
 	"\x04team\x18\x04 \x01(\tR\x04team\x12B\n" +
 	"\n" +
-	"expires_in\x18\x05 \x01(\v2\x19.google.protobuf.DurationB\b\xbaH\x05\xaa\x01\x02*\x00R\texpiresIn\"X\n" +
+	"expires_in\x18\x05 \x01(\v2\x19.google.protobuf.DurationB\b\xbaH\x05\xaa\x01\x02*\x00R\texpiresIn\x12%\n" +
+	"\x05repos\x18\x06 \x03(\tB\x0f\xbaH\f\x92\x01\t\x10d\"\x05r\x03\x18\xf4\x03R\x05repos\x12\x1b\n" +
+	"\tread_only\x18\a \x01(\bR\breadOnly\"X\n" +
 	"\x13CreateTokenResponse\x12\x16\n" +
 	"\x06secret\x18\x01 \x01(\tR\x06secret\x12)\n" +
 	"\x05token\x18\x02 \x01(\v2\x13.forgegate.v1.TokenR\x05token\"\x13\n" +

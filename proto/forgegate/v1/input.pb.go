@@ -356,7 +356,11 @@ type Caller struct {
 	// The forge login of the person who connected the agent or signed in.
 	Person string `protobuf:"bytes,6,opt,name=person,proto3" json:"person,omitempty"`
 	// The gate's record of that person's sign-in at the forge, when calls use their own forge token.
-	Grant         string `protobuf:"bytes,7,opt,name=grant,proto3" json:"grant,omitempty"`
+	Grant string `protobuf:"bytes,7,opt,name=grant,proto3" json:"grant,omitempty"`
+	// The globs of `token create --repos`, which narrow the policy's scope. Empty for no further limit.
+	Repos []string `protobuf:"bytes,8,rep,name=repos,proto3" json:"repos,omitempty"`
+	// The token was made with `--read-only`.
+	ReadOnly      bool `protobuf:"varint,9,opt,name=read_only,json=readOnly,proto3" json:"read_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -438,6 +442,20 @@ func (x *Caller) GetGrant() string {
 		return x.Grant
 	}
 	return ""
+}
+
+func (x *Caller) GetRepos() []string {
+	if x != nil {
+		return x.Repos
+	}
+	return nil
+}
+
+func (x *Caller) GetReadOnly() bool {
+	if x != nil {
+		return x.ReadOnly
+	}
+	return false
 }
 
 type RepoFacts struct {
@@ -1409,7 +1427,7 @@ const file_forgegate_v1_input_proto_rawDesc = "" +
 	"\ahistory\x18\x1d \x01(\v2\x15.forgegate.v1.HistoryR\ahistory\x12,\n" +
 	"\x03now\x18\x1e \x01(\v2\x1a.google.protobuf.TimestampR\x03now\x12\x16\n" +
 	"\x06pasted\x18\x1f \x01(\tR\x06pasted\x12\x12\n" +
-	"\x04mode\x18  \x01(\tR\x04mode\"\x98\x01\n" +
+	"\x04mode\x18  \x01(\tR\x04mode\"\xcb\x01\n" +
 	"\x06Caller\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
@@ -1417,7 +1435,9 @@ const file_forgegate_v1_input_proto_rawDesc = "" +
 	"\x05agent\x18\x04 \x01(\tR\x05agent\x12\x12\n" +
 	"\x04team\x18\x05 \x01(\tR\x04team\x12\x16\n" +
 	"\x06person\x18\x06 \x01(\tR\x06person\x12\x14\n" +
-	"\x05grant\x18\a \x01(\tR\x05grant\"\xaf\x01\n" +
+	"\x05grant\x18\a \x01(\tR\x05grant\x12\x14\n" +
+	"\x05repos\x18\b \x03(\tR\x05repos\x12\x1b\n" +
+	"\tread_only\x18\t \x01(\bR\breadOnly\"\xaf\x01\n" +
 	"\tRepoFacts\x12\x14\n" +
 	"\x05forge\x18\x01 \x01(\tR\x05forge\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x12\n" +

@@ -288,6 +288,235 @@ func (x *RejectRequest) GetReason() string {
 	return ""
 }
 
+// GrantedClearance is a clearance that has started.
+type GrantedClearance struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Id        string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Clearance *Clearance             `protobuf:"bytes,2,opt,name=clearance,proto3" json:"clearance,omitempty"`
+	// Whom it is for.
+	Caller *Caller `protobuf:"bytes,3,opt,name=caller,proto3" json:"caller,omitempty"`
+	// The repository that the caller may write to.
+	Repo      string `protobuf:"bytes,4,opt,name=repo,proto3" json:"repo,omitempty"`
+	RepoUrl   string `protobuf:"bytes,5,opt,name=repo_url,json=repoUrl,proto3" json:"repo_url,omitempty"`
+	GrantedBy string `protobuf:"bytes,6,opt,name=granted_by,json=grantedBy,proto3" json:"granted_by,omitempty"`
+	// The approval that it came with.
+	ApprovalId    string                 `protobuf:"bytes,7,opt,name=approval_id,json=approvalId,proto3" json:"approval_id,omitempty"`
+	ExpiresAt     *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GrantedClearance) Reset() {
+	*x = GrantedClearance{}
+	mi := &file_forgegate_v1_people_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GrantedClearance) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GrantedClearance) ProtoMessage() {}
+
+func (x *GrantedClearance) ProtoReflect() protoreflect.Message {
+	mi := &file_forgegate_v1_people_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GrantedClearance.ProtoReflect.Descriptor instead.
+func (*GrantedClearance) Descriptor() ([]byte, []int) {
+	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *GrantedClearance) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *GrantedClearance) GetClearance() *Clearance {
+	if x != nil {
+		return x.Clearance
+	}
+	return nil
+}
+
+func (x *GrantedClearance) GetCaller() *Caller {
+	if x != nil {
+		return x.Caller
+	}
+	return nil
+}
+
+func (x *GrantedClearance) GetRepo() string {
+	if x != nil {
+		return x.Repo
+	}
+	return ""
+}
+
+func (x *GrantedClearance) GetRepoUrl() string {
+	if x != nil {
+		return x.RepoUrl
+	}
+	return ""
+}
+
+func (x *GrantedClearance) GetGrantedBy() string {
+	if x != nil {
+		return x.GrantedBy
+	}
+	return ""
+}
+
+func (x *GrantedClearance) GetApprovalId() string {
+	if x != nil {
+		return x.ApprovalId
+	}
+	return ""
+}
+
+func (x *GrantedClearance) GetExpiresAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpiresAt
+	}
+	return nil
+}
+
+type ListClearancesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListClearancesRequest) Reset() {
+	*x = ListClearancesRequest{}
+	mi := &file_forgegate_v1_people_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListClearancesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListClearancesRequest) ProtoMessage() {}
+
+func (x *ListClearancesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_forgegate_v1_people_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListClearancesRequest.ProtoReflect.Descriptor instead.
+func (*ListClearancesRequest) Descriptor() ([]byte, []int) {
+	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{6}
+}
+
+type ListClearancesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Those that end soonest come first.
+	Clearances    []*GrantedClearance `protobuf:"bytes,1,rep,name=clearances,proto3" json:"clearances,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListClearancesResponse) Reset() {
+	*x = ListClearancesResponse{}
+	mi := &file_forgegate_v1_people_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListClearancesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListClearancesResponse) ProtoMessage() {}
+
+func (x *ListClearancesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_forgegate_v1_people_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListClearancesResponse.ProtoReflect.Descriptor instead.
+func (*ListClearancesResponse) Descriptor() ([]byte, []int) {
+	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ListClearancesResponse) GetClearances() []*GrantedClearance {
+	if x != nil {
+		return x.Clearances
+	}
+	return nil
+}
+
+type EndClearanceRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EndClearanceRequest) Reset() {
+	*x = EndClearanceRequest{}
+	mi := &file_forgegate_v1_people_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EndClearanceRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EndClearanceRequest) ProtoMessage() {}
+
+func (x *EndClearanceRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_forgegate_v1_people_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EndClearanceRequest.ProtoReflect.Descriptor instead.
+func (*EndClearanceRequest) Descriptor() ([]byte, []int) {
+	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *EndClearanceRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
 type Handoff struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// "saved", "released", "answered" or "accepted".
@@ -309,7 +538,7 @@ type Handoff struct {
 
 func (x *Handoff) Reset() {
 	*x = Handoff{}
-	mi := &file_forgegate_v1_people_proto_msgTypes[5]
+	mi := &file_forgegate_v1_people_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -321,7 +550,7 @@ func (x *Handoff) String() string {
 func (*Handoff) ProtoMessage() {}
 
 func (x *Handoff) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_people_proto_msgTypes[5]
+	mi := &file_forgegate_v1_people_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -334,7 +563,7 @@ func (x *Handoff) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Handoff.ProtoReflect.Descriptor instead.
 func (*Handoff) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{5}
+	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Handoff) GetState() string {
@@ -404,7 +633,7 @@ type ListHandoffsRequest struct {
 
 func (x *ListHandoffsRequest) Reset() {
 	*x = ListHandoffsRequest{}
-	mi := &file_forgegate_v1_people_proto_msgTypes[6]
+	mi := &file_forgegate_v1_people_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -416,7 +645,7 @@ func (x *ListHandoffsRequest) String() string {
 func (*ListHandoffsRequest) ProtoMessage() {}
 
 func (x *ListHandoffsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_people_proto_msgTypes[6]
+	mi := &file_forgegate_v1_people_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -429,7 +658,7 @@ func (x *ListHandoffsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHandoffsRequest.ProtoReflect.Descriptor instead.
 func (*ListHandoffsRequest) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{6}
+	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListHandoffsRequest) GetState() string {
@@ -456,7 +685,7 @@ type ListHandoffsResponse struct {
 
 func (x *ListHandoffsResponse) Reset() {
 	*x = ListHandoffsResponse{}
-	mi := &file_forgegate_v1_people_proto_msgTypes[7]
+	mi := &file_forgegate_v1_people_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -468,7 +697,7 @@ func (x *ListHandoffsResponse) String() string {
 func (*ListHandoffsResponse) ProtoMessage() {}
 
 func (x *ListHandoffsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_people_proto_msgTypes[7]
+	mi := &file_forgegate_v1_people_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -481,7 +710,7 @@ func (x *ListHandoffsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListHandoffsResponse.ProtoReflect.Descriptor instead.
 func (*ListHandoffsResponse) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{7}
+	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListHandoffsResponse) GetHandoffs() []*Handoff {
@@ -507,7 +736,7 @@ type ShowHandoffRequest struct {
 
 func (x *ShowHandoffRequest) Reset() {
 	*x = ShowHandoffRequest{}
-	mi := &file_forgegate_v1_people_proto_msgTypes[8]
+	mi := &file_forgegate_v1_people_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -519,7 +748,7 @@ func (x *ShowHandoffRequest) String() string {
 func (*ShowHandoffRequest) ProtoMessage() {}
 
 func (x *ShowHandoffRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_people_proto_msgTypes[8]
+	mi := &file_forgegate_v1_people_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -532,7 +761,7 @@ func (x *ShowHandoffRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShowHandoffRequest.ProtoReflect.Descriptor instead.
 func (*ShowHandoffRequest) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{8}
+	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ShowHandoffRequest) GetId() string {
@@ -553,7 +782,7 @@ type ConfirmHandoffRequest struct {
 
 func (x *ConfirmHandoffRequest) Reset() {
 	*x = ConfirmHandoffRequest{}
-	mi := &file_forgegate_v1_people_proto_msgTypes[9]
+	mi := &file_forgegate_v1_people_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -565,7 +794,7 @@ func (x *ConfirmHandoffRequest) String() string {
 func (*ConfirmHandoffRequest) ProtoMessage() {}
 
 func (x *ConfirmHandoffRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_people_proto_msgTypes[9]
+	mi := &file_forgegate_v1_people_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -578,7 +807,7 @@ func (x *ConfirmHandoffRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmHandoffRequest.ProtoReflect.Descriptor instead.
 func (*ConfirmHandoffRequest) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{9}
+	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ConfirmHandoffRequest) GetId() string {
@@ -610,7 +839,7 @@ type RecordFilter struct {
 
 func (x *RecordFilter) Reset() {
 	*x = RecordFilter{}
-	mi := &file_forgegate_v1_people_proto_msgTypes[10]
+	mi := &file_forgegate_v1_people_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -622,7 +851,7 @@ func (x *RecordFilter) String() string {
 func (*RecordFilter) ProtoMessage() {}
 
 func (x *RecordFilter) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_people_proto_msgTypes[10]
+	mi := &file_forgegate_v1_people_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -635,7 +864,7 @@ func (x *RecordFilter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecordFilter.ProtoReflect.Descriptor instead.
 func (*RecordFilter) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{10}
+	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *RecordFilter) GetAgent() string {
@@ -686,7 +915,7 @@ type ListRecordsRequest struct {
 
 func (x *ListRecordsRequest) Reset() {
 	*x = ListRecordsRequest{}
-	mi := &file_forgegate_v1_people_proto_msgTypes[11]
+	mi := &file_forgegate_v1_people_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -698,7 +927,7 @@ func (x *ListRecordsRequest) String() string {
 func (*ListRecordsRequest) ProtoMessage() {}
 
 func (x *ListRecordsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_people_proto_msgTypes[11]
+	mi := &file_forgegate_v1_people_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -711,7 +940,7 @@ func (x *ListRecordsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRecordsRequest.ProtoReflect.Descriptor instead.
 func (*ListRecordsRequest) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{11}
+	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListRecordsRequest) GetFilter() *RecordFilter {
@@ -752,7 +981,7 @@ type ListRecordsResponse struct {
 
 func (x *ListRecordsResponse) Reset() {
 	*x = ListRecordsResponse{}
-	mi := &file_forgegate_v1_people_proto_msgTypes[12]
+	mi := &file_forgegate_v1_people_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -764,7 +993,7 @@ func (x *ListRecordsResponse) String() string {
 func (*ListRecordsResponse) ProtoMessage() {}
 
 func (x *ListRecordsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_people_proto_msgTypes[12]
+	mi := &file_forgegate_v1_people_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -777,7 +1006,7 @@ func (x *ListRecordsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRecordsResponse.ProtoReflect.Descriptor instead.
 func (*ListRecordsResponse) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{12}
+	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListRecordsResponse) GetRecords() []*Record {
@@ -804,7 +1033,7 @@ type ShowRecordRequest struct {
 
 func (x *ShowRecordRequest) Reset() {
 	*x = ShowRecordRequest{}
-	mi := &file_forgegate_v1_people_proto_msgTypes[13]
+	mi := &file_forgegate_v1_people_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -816,7 +1045,7 @@ func (x *ShowRecordRequest) String() string {
 func (*ShowRecordRequest) ProtoMessage() {}
 
 func (x *ShowRecordRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_people_proto_msgTypes[13]
+	mi := &file_forgegate_v1_people_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -829,7 +1058,7 @@ func (x *ShowRecordRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShowRecordRequest.ProtoReflect.Descriptor instead.
 func (*ShowRecordRequest) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{13}
+	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ShowRecordRequest) GetId() string {
@@ -848,7 +1077,7 @@ type ShowRecordResponse struct {
 
 func (x *ShowRecordResponse) Reset() {
 	*x = ShowRecordResponse{}
-	mi := &file_forgegate_v1_people_proto_msgTypes[14]
+	mi := &file_forgegate_v1_people_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -860,7 +1089,7 @@ func (x *ShowRecordResponse) String() string {
 func (*ShowRecordResponse) ProtoMessage() {}
 
 func (x *ShowRecordResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_people_proto_msgTypes[14]
+	mi := &file_forgegate_v1_people_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -873,7 +1102,7 @@ func (x *ShowRecordResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShowRecordResponse.ProtoReflect.Descriptor instead.
 func (*ShowRecordResponse) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{14}
+	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ShowRecordResponse) GetRecords() []*Record {
@@ -893,7 +1122,7 @@ type GetActivityRequest struct {
 
 func (x *GetActivityRequest) Reset() {
 	*x = GetActivityRequest{}
-	mi := &file_forgegate_v1_people_proto_msgTypes[15]
+	mi := &file_forgegate_v1_people_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -905,7 +1134,7 @@ func (x *GetActivityRequest) String() string {
 func (*GetActivityRequest) ProtoMessage() {}
 
 func (x *GetActivityRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_people_proto_msgTypes[15]
+	mi := &file_forgegate_v1_people_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -918,7 +1147,7 @@ func (x *GetActivityRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetActivityRequest.ProtoReflect.Descriptor instead.
 func (*GetActivityRequest) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{15}
+	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *GetActivityRequest) GetFilter() *RecordFilter {
@@ -940,7 +1169,7 @@ type GetActivityResponse struct {
 
 func (x *GetActivityResponse) Reset() {
 	*x = GetActivityResponse{}
-	mi := &file_forgegate_v1_people_proto_msgTypes[16]
+	mi := &file_forgegate_v1_people_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -952,7 +1181,7 @@ func (x *GetActivityResponse) String() string {
 func (*GetActivityResponse) ProtoMessage() {}
 
 func (x *GetActivityResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_people_proto_msgTypes[16]
+	mi := &file_forgegate_v1_people_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -965,7 +1194,7 @@ func (x *GetActivityResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetActivityResponse.ProtoReflect.Descriptor instead.
 func (*GetActivityResponse) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{16}
+	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *GetActivityResponse) GetHours() []*ActivityHour {
@@ -994,7 +1223,7 @@ type ActivityHour struct {
 
 func (x *ActivityHour) Reset() {
 	*x = ActivityHour{}
-	mi := &file_forgegate_v1_people_proto_msgTypes[17]
+	mi := &file_forgegate_v1_people_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1006,7 +1235,7 @@ func (x *ActivityHour) String() string {
 func (*ActivityHour) ProtoMessage() {}
 
 func (x *ActivityHour) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_people_proto_msgTypes[17]
+	mi := &file_forgegate_v1_people_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1019,7 +1248,7 @@ func (x *ActivityHour) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ActivityHour.ProtoReflect.Descriptor instead.
 func (*ActivityHour) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{17}
+	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ActivityHour) GetStart() *timestamppb.Timestamp {
@@ -1061,7 +1290,7 @@ type RuleCount struct {
 
 func (x *RuleCount) Reset() {
 	*x = RuleCount{}
-	mi := &file_forgegate_v1_people_proto_msgTypes[18]
+	mi := &file_forgegate_v1_people_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1073,7 +1302,7 @@ func (x *RuleCount) String() string {
 func (*RuleCount) ProtoMessage() {}
 
 func (x *RuleCount) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_people_proto_msgTypes[18]
+	mi := &file_forgegate_v1_people_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1086,7 +1315,7 @@ func (x *RuleCount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RuleCount.ProtoReflect.Descriptor instead.
 func (*RuleCount) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{18}
+	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *RuleCount) GetRule() string {
@@ -1112,16 +1341,17 @@ func (x *RuleCount) GetHeld() int32 {
 
 type PauseRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Empty for all agents.
-	Agent         string `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
-	Resume        bool   `protobuf:"varint,2,opt,name=resume,proto3" json:"resume,omitempty"`
+	// The name of an agent or a token. Empty for all agents.
+	Agent string `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
+	// Lift that pause. Lifting the pause of all agents leaves those by name in force.
+	Resume        bool `protobuf:"varint,2,opt,name=resume,proto3" json:"resume,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PauseRequest) Reset() {
 	*x = PauseRequest{}
-	mi := &file_forgegate_v1_people_proto_msgTypes[19]
+	mi := &file_forgegate_v1_people_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1133,7 +1363,7 @@ func (x *PauseRequest) String() string {
 func (*PauseRequest) ProtoMessage() {}
 
 func (x *PauseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_people_proto_msgTypes[19]
+	mi := &file_forgegate_v1_people_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1146,7 +1376,7 @@ func (x *PauseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseRequest.ProtoReflect.Descriptor instead.
 func (*PauseRequest) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{19}
+	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *PauseRequest) GetAgent() string {
@@ -1171,7 +1401,7 @@ type ListPausesRequest struct {
 
 func (x *ListPausesRequest) Reset() {
 	*x = ListPausesRequest{}
-	mi := &file_forgegate_v1_people_proto_msgTypes[20]
+	mi := &file_forgegate_v1_people_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1183,7 +1413,7 @@ func (x *ListPausesRequest) String() string {
 func (*ListPausesRequest) ProtoMessage() {}
 
 func (x *ListPausesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_people_proto_msgTypes[20]
+	mi := &file_forgegate_v1_people_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1196,7 +1426,7 @@ func (x *ListPausesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListPausesRequest.ProtoReflect.Descriptor instead.
 func (*ListPausesRequest) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{20}
+	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{24}
 }
 
 type PauseResponse struct {
@@ -1208,7 +1438,7 @@ type PauseResponse struct {
 
 func (x *PauseResponse) Reset() {
 	*x = PauseResponse{}
-	mi := &file_forgegate_v1_people_proto_msgTypes[21]
+	mi := &file_forgegate_v1_people_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1220,7 +1450,7 @@ func (x *PauseResponse) String() string {
 func (*PauseResponse) ProtoMessage() {}
 
 func (x *PauseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_people_proto_msgTypes[21]
+	mi := &file_forgegate_v1_people_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1233,7 +1463,7 @@ func (x *PauseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PauseResponse.ProtoReflect.Descriptor instead.
 func (*PauseResponse) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{21}
+	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *PauseResponse) GetPaused() []*Paused {
@@ -1245,17 +1475,19 @@ func (x *PauseResponse) GetPaused() []*Paused {
 
 type Paused struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Empty for all agents.
-	Agent         string                 `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
-	By            string                 `protobuf:"bytes,2,opt,name=by,proto3" json:"by,omitempty"`
-	Since         *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=since,proto3" json:"since,omitempty"`
+	// The name of an agent or a token. Empty for all agents.
+	Agent string                 `protobuf:"bytes,1,opt,name=agent,proto3" json:"agent,omitempty"`
+	By    string                 `protobuf:"bytes,2,opt,name=by,proto3" json:"by,omitempty"`
+	Since *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=since,proto3" json:"since,omitempty"`
+	// The caller may not lift it, being neither an administrator nor whoever paused.
+	Locked        bool `protobuf:"varint,4,opt,name=locked,proto3" json:"locked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Paused) Reset() {
 	*x = Paused{}
-	mi := &file_forgegate_v1_people_proto_msgTypes[22]
+	mi := &file_forgegate_v1_people_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1267,7 +1499,7 @@ func (x *Paused) String() string {
 func (*Paused) ProtoMessage() {}
 
 func (x *Paused) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_people_proto_msgTypes[22]
+	mi := &file_forgegate_v1_people_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1280,7 +1512,7 @@ func (x *Paused) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Paused.ProtoReflect.Descriptor instead.
 func (*Paused) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{22}
+	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Paused) GetAgent() string {
@@ -1304,6 +1536,13 @@ func (x *Paused) GetSince() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Paused) GetLocked() bool {
+	if x != nil {
+		return x.Locked
+	}
+	return false
+}
+
 type CreateLoginLinkRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1312,7 +1551,7 @@ type CreateLoginLinkRequest struct {
 
 func (x *CreateLoginLinkRequest) Reset() {
 	*x = CreateLoginLinkRequest{}
-	mi := &file_forgegate_v1_people_proto_msgTypes[23]
+	mi := &file_forgegate_v1_people_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1324,7 +1563,7 @@ func (x *CreateLoginLinkRequest) String() string {
 func (*CreateLoginLinkRequest) ProtoMessage() {}
 
 func (x *CreateLoginLinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_people_proto_msgTypes[23]
+	mi := &file_forgegate_v1_people_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1337,7 +1576,7 @@ func (x *CreateLoginLinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateLoginLinkRequest.ProtoReflect.Descriptor instead.
 func (*CreateLoginLinkRequest) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{23}
+	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{27}
 }
 
 type CreateLoginLinkResponse struct {
@@ -1350,7 +1589,7 @@ type CreateLoginLinkResponse struct {
 
 func (x *CreateLoginLinkResponse) Reset() {
 	*x = CreateLoginLinkResponse{}
-	mi := &file_forgegate_v1_people_proto_msgTypes[24]
+	mi := &file_forgegate_v1_people_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1362,7 +1601,7 @@ func (x *CreateLoginLinkResponse) String() string {
 func (*CreateLoginLinkResponse) ProtoMessage() {}
 
 func (x *CreateLoginLinkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_people_proto_msgTypes[24]
+	mi := &file_forgegate_v1_people_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1375,7 +1614,7 @@ func (x *CreateLoginLinkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateLoginLinkResponse.ProtoReflect.Descriptor instead.
 func (*CreateLoginLinkResponse) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{24}
+	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *CreateLoginLinkResponse) GetUrl() string {
@@ -1393,7 +1632,7 @@ type StartSessionRequest struct {
 
 func (x *StartSessionRequest) Reset() {
 	*x = StartSessionRequest{}
-	mi := &file_forgegate_v1_people_proto_msgTypes[25]
+	mi := &file_forgegate_v1_people_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1405,7 +1644,7 @@ func (x *StartSessionRequest) String() string {
 func (*StartSessionRequest) ProtoMessage() {}
 
 func (x *StartSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_people_proto_msgTypes[25]
+	mi := &file_forgegate_v1_people_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1418,7 +1657,7 @@ func (x *StartSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartSessionRequest.ProtoReflect.Descriptor instead.
 func (*StartSessionRequest) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{25}
+	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{29}
 }
 
 type StartSessionResponse struct {
@@ -1432,7 +1671,7 @@ type StartSessionResponse struct {
 
 func (x *StartSessionResponse) Reset() {
 	*x = StartSessionResponse{}
-	mi := &file_forgegate_v1_people_proto_msgTypes[26]
+	mi := &file_forgegate_v1_people_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1444,7 +1683,7 @@ func (x *StartSessionResponse) String() string {
 func (*StartSessionResponse) ProtoMessage() {}
 
 func (x *StartSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_people_proto_msgTypes[26]
+	mi := &file_forgegate_v1_people_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1457,7 +1696,7 @@ func (x *StartSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartSessionResponse.ProtoReflect.Descriptor instead.
 func (*StartSessionResponse) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{26}
+	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *StartSessionResponse) GetToken() string {
@@ -1489,7 +1728,7 @@ type EndSessionRequest struct {
 
 func (x *EndSessionRequest) Reset() {
 	*x = EndSessionRequest{}
-	mi := &file_forgegate_v1_people_proto_msgTypes[27]
+	mi := &file_forgegate_v1_people_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1501,7 +1740,7 @@ func (x *EndSessionRequest) String() string {
 func (*EndSessionRequest) ProtoMessage() {}
 
 func (x *EndSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_people_proto_msgTypes[27]
+	mi := &file_forgegate_v1_people_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1514,7 +1753,7 @@ func (x *EndSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndSessionRequest.ProtoReflect.Descriptor instead.
 func (*EndSessionRequest) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{27}
+	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{31}
 }
 
 type EndSessionResponse struct {
@@ -1525,7 +1764,7 @@ type EndSessionResponse struct {
 
 func (x *EndSessionResponse) Reset() {
 	*x = EndSessionResponse{}
-	mi := &file_forgegate_v1_people_proto_msgTypes[28]
+	mi := &file_forgegate_v1_people_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1537,7 +1776,7 @@ func (x *EndSessionResponse) String() string {
 func (*EndSessionResponse) ProtoMessage() {}
 
 func (x *EndSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_people_proto_msgTypes[28]
+	mi := &file_forgegate_v1_people_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1550,7 +1789,7 @@ func (x *EndSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndSessionResponse.ProtoReflect.Descriptor instead.
 func (*EndSessionResponse) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{28}
+	return file_forgegate_v1_people_proto_rawDescGZIP(), []int{32}
 }
 
 var File_forgegate_v1_people_proto protoreflect.FileDescriptor
@@ -1575,7 +1814,26 @@ const file_forgegate_v1_people_proto_rawDesc = "" +
 	"clearHours\"L\n" +
 	"\rRejectRequest\x12\x16\n" +
 	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\x12#\n" +
-	"\x06reason\x18\x02 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\xd0\x0fR\x06reason\"\xaa\x02\n" +
+	"\x06reason\x18\x02 \x01(\tB\v\xbaH\b\xc8\x01\x01r\x03\x18\xd0\x0fR\x06reason\"\xb1\x02\n" +
+	"\x10GrantedClearance\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x125\n" +
+	"\tclearance\x18\x02 \x01(\v2\x17.forgegate.v1.ClearanceR\tclearance\x12,\n" +
+	"\x06caller\x18\x03 \x01(\v2\x14.forgegate.v1.CallerR\x06caller\x12\x12\n" +
+	"\x04repo\x18\x04 \x01(\tR\x04repo\x12\x19\n" +
+	"\brepo_url\x18\x05 \x01(\tR\arepoUrl\x12\x1d\n" +
+	"\n" +
+	"granted_by\x18\x06 \x01(\tR\tgrantedBy\x12\x1f\n" +
+	"\vapproval_id\x18\a \x01(\tR\n" +
+	"approvalId\x129\n" +
+	"\n" +
+	"expires_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\"\x17\n" +
+	"\x15ListClearancesRequest\"X\n" +
+	"\x16ListClearancesResponse\x12>\n" +
+	"\n" +
+	"clearances\x18\x01 \x03(\v2\x1e.forgegate.v1.GrantedClearanceR\n" +
+	"clearances\"-\n" +
+	"\x13EndClearanceRequest\x12\x16\n" +
+	"\x02id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x02id\"\xaa\x02\n" +
 	"\aHandoff\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12;\n" +
 	"\vinstruction\x18\x02 \x01(\v2\x19.forgegate.v1.InstructionR\vinstruction\x127\n" +
@@ -1639,11 +1897,12 @@ const file_forgegate_v1_people_proto_rawDesc = "" +
 	"\x06resume\x18\x02 \x01(\bR\x06resume\"\x13\n" +
 	"\x11ListPausesRequest\"=\n" +
 	"\rPauseResponse\x12,\n" +
-	"\x06paused\x18\x01 \x03(\v2\x14.forgegate.v1.PausedR\x06paused\"`\n" +
+	"\x06paused\x18\x01 \x03(\v2\x14.forgegate.v1.PausedR\x06paused\"x\n" +
 	"\x06Paused\x12\x14\n" +
 	"\x05agent\x18\x01 \x01(\tR\x05agent\x12\x0e\n" +
 	"\x02by\x18\x02 \x01(\tR\x02by\x120\n" +
-	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"\x18\n" +
+	"\x05since\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x16\n" +
+	"\x06locked\x18\x04 \x01(\bR\x06locked\"\x18\n" +
 	"\x16CreateLoginLinkRequest\"+\n" +
 	"\x17CreateLoginLinkResponse\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\"\x15\n" +
@@ -1654,12 +1913,14 @@ const file_forgegate_v1_people_proto_rawDesc = "" +
 	"expires_at\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12,\n" +
 	"\x06caller\x18\x03 \x01(\v2\x14.forgegate.v1.CallerR\x06caller\"\x13\n" +
 	"\x11EndSessionRequest\"\x14\n" +
-	"\x12EndSessionResponse2\xea\f\n" +
+	"\x12EndSessionResponse2\xcf\x0e\n" +
 	"\rPeopleService\x12o\n" +
 	"\rListApprovals\x12\".forgegate.v1.ListApprovalsRequest\x1a#.forgegate.v1.ListApprovalsResponse\"\x15\x82\xd3\xe4\x93\x02\x0f\x12\r/v1/approvals\x12l\n" +
 	"\fShowApproval\x12!.forgegate.v1.ShowApprovalRequest\x1a\x16.forgegate.v1.Approval\"!\x82\xd3\xe4\x93\x02\x1b\x12\x19/v1/approvals/{id}/review\x12f\n" +
 	"\aApprove\x12\x1c.forgegate.v1.ApproveRequest\x1a\x16.forgegate.v1.Approval\"%\x82\xd3\xe4\x93\x02\x1f:\x01*\"\x1a/v1/approvals/{id}/approve\x12c\n" +
-	"\x06Reject\x12\x1b.forgegate.v1.RejectRequest\x1a\x16.forgegate.v1.Approval\"$\x82\xd3\xe4\x93\x02\x1e:\x01*\"\x19/v1/approvals/{id}/reject\x12k\n" +
+	"\x06Reject\x12\x1b.forgegate.v1.RejectRequest\x1a\x16.forgegate.v1.Approval\"$\x82\xd3\xe4\x93\x02\x1e:\x01*\"\x19/v1/approvals/{id}/reject\x12s\n" +
+	"\x0eListClearances\x12#.forgegate.v1.ListClearancesRequest\x1a$.forgegate.v1.ListClearancesResponse\"\x16\x82\xd3\xe4\x93\x02\x10\x12\x0e/v1/clearances\x12n\n" +
+	"\fEndClearance\x12!.forgegate.v1.EndClearanceRequest\x1a\x1e.forgegate.v1.GrantedClearance\"\x1b\x82\xd3\xe4\x93\x02\x15*\x13/v1/clearances/{id}\x12k\n" +
 	"\fListHandoffs\x12!.forgegate.v1.ListHandoffsRequest\x1a\".forgegate.v1.ListHandoffsResponse\"\x14\x82\xd3\xe4\x93\x02\x0e\x12\f/v1/handoffs\x12a\n" +
 	"\vShowHandoff\x12 .forgegate.v1.ShowHandoffRequest\x1a\x15.forgegate.v1.Handoff\"\x19\x82\xd3\xe4\x93\x02\x13\x12\x11/v1/handoffs/{id}\x12r\n" +
 	"\x0eReleaseHandoff\x12#.forgegate.v1.ConfirmHandoffRequest\x1a\x15.forgegate.v1.Handoff\"$\x82\xd3\xe4\x93\x02\x1e:\x01*\"\x19/v1/handoffs/{id}/release\x12p\n" +
@@ -1688,98 +1949,111 @@ func file_forgegate_v1_people_proto_rawDescGZIP() []byte {
 	return file_forgegate_v1_people_proto_rawDescData
 }
 
-var file_forgegate_v1_people_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_forgegate_v1_people_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_forgegate_v1_people_proto_goTypes = []any{
 	(*ListApprovalsRequest)(nil),    // 0: forgegate.v1.ListApprovalsRequest
 	(*ListApprovalsResponse)(nil),   // 1: forgegate.v1.ListApprovalsResponse
 	(*ShowApprovalRequest)(nil),     // 2: forgegate.v1.ShowApprovalRequest
 	(*ApproveRequest)(nil),          // 3: forgegate.v1.ApproveRequest
 	(*RejectRequest)(nil),           // 4: forgegate.v1.RejectRequest
-	(*Handoff)(nil),                 // 5: forgegate.v1.Handoff
-	(*ListHandoffsRequest)(nil),     // 6: forgegate.v1.ListHandoffsRequest
-	(*ListHandoffsResponse)(nil),    // 7: forgegate.v1.ListHandoffsResponse
-	(*ShowHandoffRequest)(nil),      // 8: forgegate.v1.ShowHandoffRequest
-	(*ConfirmHandoffRequest)(nil),   // 9: forgegate.v1.ConfirmHandoffRequest
-	(*RecordFilter)(nil),            // 10: forgegate.v1.RecordFilter
-	(*ListRecordsRequest)(nil),      // 11: forgegate.v1.ListRecordsRequest
-	(*ListRecordsResponse)(nil),     // 12: forgegate.v1.ListRecordsResponse
-	(*ShowRecordRequest)(nil),       // 13: forgegate.v1.ShowRecordRequest
-	(*ShowRecordResponse)(nil),      // 14: forgegate.v1.ShowRecordResponse
-	(*GetActivityRequest)(nil),      // 15: forgegate.v1.GetActivityRequest
-	(*GetActivityResponse)(nil),     // 16: forgegate.v1.GetActivityResponse
-	(*ActivityHour)(nil),            // 17: forgegate.v1.ActivityHour
-	(*RuleCount)(nil),               // 18: forgegate.v1.RuleCount
-	(*PauseRequest)(nil),            // 19: forgegate.v1.PauseRequest
-	(*ListPausesRequest)(nil),       // 20: forgegate.v1.ListPausesRequest
-	(*PauseResponse)(nil),           // 21: forgegate.v1.PauseResponse
-	(*Paused)(nil),                  // 22: forgegate.v1.Paused
-	(*CreateLoginLinkRequest)(nil),  // 23: forgegate.v1.CreateLoginLinkRequest
-	(*CreateLoginLinkResponse)(nil), // 24: forgegate.v1.CreateLoginLinkResponse
-	(*StartSessionRequest)(nil),     // 25: forgegate.v1.StartSessionRequest
-	(*StartSessionResponse)(nil),    // 26: forgegate.v1.StartSessionResponse
-	(*EndSessionRequest)(nil),       // 27: forgegate.v1.EndSessionRequest
-	(*EndSessionResponse)(nil),      // 28: forgegate.v1.EndSessionResponse
-	(*Approval)(nil),                // 29: forgegate.v1.Approval
-	(*Instruction)(nil),             // 30: forgegate.v1.Instruction
-	(*InstructionResult)(nil),       // 31: forgegate.v1.InstructionResult
-	(*timestamppb.Timestamp)(nil),   // 32: google.protobuf.Timestamp
-	(*Record)(nil),                  // 33: forgegate.v1.Record
-	(*Caller)(nil),                  // 34: forgegate.v1.Caller
+	(*GrantedClearance)(nil),        // 5: forgegate.v1.GrantedClearance
+	(*ListClearancesRequest)(nil),   // 6: forgegate.v1.ListClearancesRequest
+	(*ListClearancesResponse)(nil),  // 7: forgegate.v1.ListClearancesResponse
+	(*EndClearanceRequest)(nil),     // 8: forgegate.v1.EndClearanceRequest
+	(*Handoff)(nil),                 // 9: forgegate.v1.Handoff
+	(*ListHandoffsRequest)(nil),     // 10: forgegate.v1.ListHandoffsRequest
+	(*ListHandoffsResponse)(nil),    // 11: forgegate.v1.ListHandoffsResponse
+	(*ShowHandoffRequest)(nil),      // 12: forgegate.v1.ShowHandoffRequest
+	(*ConfirmHandoffRequest)(nil),   // 13: forgegate.v1.ConfirmHandoffRequest
+	(*RecordFilter)(nil),            // 14: forgegate.v1.RecordFilter
+	(*ListRecordsRequest)(nil),      // 15: forgegate.v1.ListRecordsRequest
+	(*ListRecordsResponse)(nil),     // 16: forgegate.v1.ListRecordsResponse
+	(*ShowRecordRequest)(nil),       // 17: forgegate.v1.ShowRecordRequest
+	(*ShowRecordResponse)(nil),      // 18: forgegate.v1.ShowRecordResponse
+	(*GetActivityRequest)(nil),      // 19: forgegate.v1.GetActivityRequest
+	(*GetActivityResponse)(nil),     // 20: forgegate.v1.GetActivityResponse
+	(*ActivityHour)(nil),            // 21: forgegate.v1.ActivityHour
+	(*RuleCount)(nil),               // 22: forgegate.v1.RuleCount
+	(*PauseRequest)(nil),            // 23: forgegate.v1.PauseRequest
+	(*ListPausesRequest)(nil),       // 24: forgegate.v1.ListPausesRequest
+	(*PauseResponse)(nil),           // 25: forgegate.v1.PauseResponse
+	(*Paused)(nil),                  // 26: forgegate.v1.Paused
+	(*CreateLoginLinkRequest)(nil),  // 27: forgegate.v1.CreateLoginLinkRequest
+	(*CreateLoginLinkResponse)(nil), // 28: forgegate.v1.CreateLoginLinkResponse
+	(*StartSessionRequest)(nil),     // 29: forgegate.v1.StartSessionRequest
+	(*StartSessionResponse)(nil),    // 30: forgegate.v1.StartSessionResponse
+	(*EndSessionRequest)(nil),       // 31: forgegate.v1.EndSessionRequest
+	(*EndSessionResponse)(nil),      // 32: forgegate.v1.EndSessionResponse
+	(*Approval)(nil),                // 33: forgegate.v1.Approval
+	(*Clearance)(nil),               // 34: forgegate.v1.Clearance
+	(*Caller)(nil),                  // 35: forgegate.v1.Caller
+	(*timestamppb.Timestamp)(nil),   // 36: google.protobuf.Timestamp
+	(*Instruction)(nil),             // 37: forgegate.v1.Instruction
+	(*InstructionResult)(nil),       // 38: forgegate.v1.InstructionResult
+	(*Record)(nil),                  // 39: forgegate.v1.Record
 }
 var file_forgegate_v1_people_proto_depIdxs = []int32{
-	29, // 0: forgegate.v1.ListApprovalsResponse.approvals:type_name -> forgegate.v1.Approval
-	30, // 1: forgegate.v1.Handoff.instruction:type_name -> forgegate.v1.Instruction
-	31, // 2: forgegate.v1.Handoff.result:type_name -> forgegate.v1.InstructionResult
-	5,  // 3: forgegate.v1.ListHandoffsResponse.handoffs:type_name -> forgegate.v1.Handoff
-	32, // 4: forgegate.v1.RecordFilter.since:type_name -> google.protobuf.Timestamp
-	10, // 5: forgegate.v1.ListRecordsRequest.filter:type_name -> forgegate.v1.RecordFilter
-	33, // 6: forgegate.v1.ListRecordsResponse.records:type_name -> forgegate.v1.Record
-	33, // 7: forgegate.v1.ShowRecordResponse.records:type_name -> forgegate.v1.Record
-	10, // 8: forgegate.v1.GetActivityRequest.filter:type_name -> forgegate.v1.RecordFilter
-	17, // 9: forgegate.v1.GetActivityResponse.hours:type_name -> forgegate.v1.ActivityHour
-	18, // 10: forgegate.v1.GetActivityResponse.rules:type_name -> forgegate.v1.RuleCount
-	32, // 11: forgegate.v1.ActivityHour.start:type_name -> google.protobuf.Timestamp
-	22, // 12: forgegate.v1.PauseResponse.paused:type_name -> forgegate.v1.Paused
-	32, // 13: forgegate.v1.Paused.since:type_name -> google.protobuf.Timestamp
-	32, // 14: forgegate.v1.StartSessionResponse.expires_at:type_name -> google.protobuf.Timestamp
-	34, // 15: forgegate.v1.StartSessionResponse.caller:type_name -> forgegate.v1.Caller
-	0,  // 16: forgegate.v1.PeopleService.ListApprovals:input_type -> forgegate.v1.ListApprovalsRequest
-	2,  // 17: forgegate.v1.PeopleService.ShowApproval:input_type -> forgegate.v1.ShowApprovalRequest
-	3,  // 18: forgegate.v1.PeopleService.Approve:input_type -> forgegate.v1.ApproveRequest
-	4,  // 19: forgegate.v1.PeopleService.Reject:input_type -> forgegate.v1.RejectRequest
-	6,  // 20: forgegate.v1.PeopleService.ListHandoffs:input_type -> forgegate.v1.ListHandoffsRequest
-	8,  // 21: forgegate.v1.PeopleService.ShowHandoff:input_type -> forgegate.v1.ShowHandoffRequest
-	9,  // 22: forgegate.v1.PeopleService.ReleaseHandoff:input_type -> forgegate.v1.ConfirmHandoffRequest
-	9,  // 23: forgegate.v1.PeopleService.AcceptHandoff:input_type -> forgegate.v1.ConfirmHandoffRequest
-	11, // 24: forgegate.v1.PeopleService.ListRecords:input_type -> forgegate.v1.ListRecordsRequest
-	13, // 25: forgegate.v1.PeopleService.ShowRecord:input_type -> forgegate.v1.ShowRecordRequest
-	15, // 26: forgegate.v1.PeopleService.GetActivity:input_type -> forgegate.v1.GetActivityRequest
-	19, // 27: forgegate.v1.PeopleService.Pause:input_type -> forgegate.v1.PauseRequest
-	20, // 28: forgegate.v1.PeopleService.ListPauses:input_type -> forgegate.v1.ListPausesRequest
-	23, // 29: forgegate.v1.PeopleService.CreateLoginLink:input_type -> forgegate.v1.CreateLoginLinkRequest
-	25, // 30: forgegate.v1.PeopleService.StartSession:input_type -> forgegate.v1.StartSessionRequest
-	27, // 31: forgegate.v1.PeopleService.EndSession:input_type -> forgegate.v1.EndSessionRequest
-	1,  // 32: forgegate.v1.PeopleService.ListApprovals:output_type -> forgegate.v1.ListApprovalsResponse
-	29, // 33: forgegate.v1.PeopleService.ShowApproval:output_type -> forgegate.v1.Approval
-	29, // 34: forgegate.v1.PeopleService.Approve:output_type -> forgegate.v1.Approval
-	29, // 35: forgegate.v1.PeopleService.Reject:output_type -> forgegate.v1.Approval
-	7,  // 36: forgegate.v1.PeopleService.ListHandoffs:output_type -> forgegate.v1.ListHandoffsResponse
-	5,  // 37: forgegate.v1.PeopleService.ShowHandoff:output_type -> forgegate.v1.Handoff
-	5,  // 38: forgegate.v1.PeopleService.ReleaseHandoff:output_type -> forgegate.v1.Handoff
-	5,  // 39: forgegate.v1.PeopleService.AcceptHandoff:output_type -> forgegate.v1.Handoff
-	12, // 40: forgegate.v1.PeopleService.ListRecords:output_type -> forgegate.v1.ListRecordsResponse
-	14, // 41: forgegate.v1.PeopleService.ShowRecord:output_type -> forgegate.v1.ShowRecordResponse
-	16, // 42: forgegate.v1.PeopleService.GetActivity:output_type -> forgegate.v1.GetActivityResponse
-	21, // 43: forgegate.v1.PeopleService.Pause:output_type -> forgegate.v1.PauseResponse
-	21, // 44: forgegate.v1.PeopleService.ListPauses:output_type -> forgegate.v1.PauseResponse
-	24, // 45: forgegate.v1.PeopleService.CreateLoginLink:output_type -> forgegate.v1.CreateLoginLinkResponse
-	26, // 46: forgegate.v1.PeopleService.StartSession:output_type -> forgegate.v1.StartSessionResponse
-	28, // 47: forgegate.v1.PeopleService.EndSession:output_type -> forgegate.v1.EndSessionResponse
-	32, // [32:48] is the sub-list for method output_type
-	16, // [16:32] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	33, // 0: forgegate.v1.ListApprovalsResponse.approvals:type_name -> forgegate.v1.Approval
+	34, // 1: forgegate.v1.GrantedClearance.clearance:type_name -> forgegate.v1.Clearance
+	35, // 2: forgegate.v1.GrantedClearance.caller:type_name -> forgegate.v1.Caller
+	36, // 3: forgegate.v1.GrantedClearance.expires_at:type_name -> google.protobuf.Timestamp
+	5,  // 4: forgegate.v1.ListClearancesResponse.clearances:type_name -> forgegate.v1.GrantedClearance
+	37, // 5: forgegate.v1.Handoff.instruction:type_name -> forgegate.v1.Instruction
+	38, // 6: forgegate.v1.Handoff.result:type_name -> forgegate.v1.InstructionResult
+	9,  // 7: forgegate.v1.ListHandoffsResponse.handoffs:type_name -> forgegate.v1.Handoff
+	36, // 8: forgegate.v1.RecordFilter.since:type_name -> google.protobuf.Timestamp
+	14, // 9: forgegate.v1.ListRecordsRequest.filter:type_name -> forgegate.v1.RecordFilter
+	39, // 10: forgegate.v1.ListRecordsResponse.records:type_name -> forgegate.v1.Record
+	39, // 11: forgegate.v1.ShowRecordResponse.records:type_name -> forgegate.v1.Record
+	14, // 12: forgegate.v1.GetActivityRequest.filter:type_name -> forgegate.v1.RecordFilter
+	21, // 13: forgegate.v1.GetActivityResponse.hours:type_name -> forgegate.v1.ActivityHour
+	22, // 14: forgegate.v1.GetActivityResponse.rules:type_name -> forgegate.v1.RuleCount
+	36, // 15: forgegate.v1.ActivityHour.start:type_name -> google.protobuf.Timestamp
+	26, // 16: forgegate.v1.PauseResponse.paused:type_name -> forgegate.v1.Paused
+	36, // 17: forgegate.v1.Paused.since:type_name -> google.protobuf.Timestamp
+	36, // 18: forgegate.v1.StartSessionResponse.expires_at:type_name -> google.protobuf.Timestamp
+	35, // 19: forgegate.v1.StartSessionResponse.caller:type_name -> forgegate.v1.Caller
+	0,  // 20: forgegate.v1.PeopleService.ListApprovals:input_type -> forgegate.v1.ListApprovalsRequest
+	2,  // 21: forgegate.v1.PeopleService.ShowApproval:input_type -> forgegate.v1.ShowApprovalRequest
+	3,  // 22: forgegate.v1.PeopleService.Approve:input_type -> forgegate.v1.ApproveRequest
+	4,  // 23: forgegate.v1.PeopleService.Reject:input_type -> forgegate.v1.RejectRequest
+	6,  // 24: forgegate.v1.PeopleService.ListClearances:input_type -> forgegate.v1.ListClearancesRequest
+	8,  // 25: forgegate.v1.PeopleService.EndClearance:input_type -> forgegate.v1.EndClearanceRequest
+	10, // 26: forgegate.v1.PeopleService.ListHandoffs:input_type -> forgegate.v1.ListHandoffsRequest
+	12, // 27: forgegate.v1.PeopleService.ShowHandoff:input_type -> forgegate.v1.ShowHandoffRequest
+	13, // 28: forgegate.v1.PeopleService.ReleaseHandoff:input_type -> forgegate.v1.ConfirmHandoffRequest
+	13, // 29: forgegate.v1.PeopleService.AcceptHandoff:input_type -> forgegate.v1.ConfirmHandoffRequest
+	15, // 30: forgegate.v1.PeopleService.ListRecords:input_type -> forgegate.v1.ListRecordsRequest
+	17, // 31: forgegate.v1.PeopleService.ShowRecord:input_type -> forgegate.v1.ShowRecordRequest
+	19, // 32: forgegate.v1.PeopleService.GetActivity:input_type -> forgegate.v1.GetActivityRequest
+	23, // 33: forgegate.v1.PeopleService.Pause:input_type -> forgegate.v1.PauseRequest
+	24, // 34: forgegate.v1.PeopleService.ListPauses:input_type -> forgegate.v1.ListPausesRequest
+	27, // 35: forgegate.v1.PeopleService.CreateLoginLink:input_type -> forgegate.v1.CreateLoginLinkRequest
+	29, // 36: forgegate.v1.PeopleService.StartSession:input_type -> forgegate.v1.StartSessionRequest
+	31, // 37: forgegate.v1.PeopleService.EndSession:input_type -> forgegate.v1.EndSessionRequest
+	1,  // 38: forgegate.v1.PeopleService.ListApprovals:output_type -> forgegate.v1.ListApprovalsResponse
+	33, // 39: forgegate.v1.PeopleService.ShowApproval:output_type -> forgegate.v1.Approval
+	33, // 40: forgegate.v1.PeopleService.Approve:output_type -> forgegate.v1.Approval
+	33, // 41: forgegate.v1.PeopleService.Reject:output_type -> forgegate.v1.Approval
+	7,  // 42: forgegate.v1.PeopleService.ListClearances:output_type -> forgegate.v1.ListClearancesResponse
+	5,  // 43: forgegate.v1.PeopleService.EndClearance:output_type -> forgegate.v1.GrantedClearance
+	11, // 44: forgegate.v1.PeopleService.ListHandoffs:output_type -> forgegate.v1.ListHandoffsResponse
+	9,  // 45: forgegate.v1.PeopleService.ShowHandoff:output_type -> forgegate.v1.Handoff
+	9,  // 46: forgegate.v1.PeopleService.ReleaseHandoff:output_type -> forgegate.v1.Handoff
+	9,  // 47: forgegate.v1.PeopleService.AcceptHandoff:output_type -> forgegate.v1.Handoff
+	16, // 48: forgegate.v1.PeopleService.ListRecords:output_type -> forgegate.v1.ListRecordsResponse
+	18, // 49: forgegate.v1.PeopleService.ShowRecord:output_type -> forgegate.v1.ShowRecordResponse
+	20, // 50: forgegate.v1.PeopleService.GetActivity:output_type -> forgegate.v1.GetActivityResponse
+	25, // 51: forgegate.v1.PeopleService.Pause:output_type -> forgegate.v1.PauseResponse
+	25, // 52: forgegate.v1.PeopleService.ListPauses:output_type -> forgegate.v1.PauseResponse
+	28, // 53: forgegate.v1.PeopleService.CreateLoginLink:output_type -> forgegate.v1.CreateLoginLinkResponse
+	30, // 54: forgegate.v1.PeopleService.StartSession:output_type -> forgegate.v1.StartSessionResponse
+	32, // 55: forgegate.v1.PeopleService.EndSession:output_type -> forgegate.v1.EndSessionResponse
+	38, // [38:56] is the sub-list for method output_type
+	20, // [20:38] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_forgegate_v1_people_proto_init() }
@@ -1796,7 +2070,7 @@ func file_forgegate_v1_people_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_forgegate_v1_people_proto_rawDesc), len(file_forgegate_v1_people_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   29,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -23,6 +23,8 @@ const (
 	PeopleService_ShowApproval_FullMethodName    = "/forgegate.v1.PeopleService/ShowApproval"
 	PeopleService_Approve_FullMethodName         = "/forgegate.v1.PeopleService/Approve"
 	PeopleService_Reject_FullMethodName          = "/forgegate.v1.PeopleService/Reject"
+	PeopleService_ListClearances_FullMethodName  = "/forgegate.v1.PeopleService/ListClearances"
+	PeopleService_EndClearance_FullMethodName    = "/forgegate.v1.PeopleService/EndClearance"
 	PeopleService_ListHandoffs_FullMethodName    = "/forgegate.v1.PeopleService/ListHandoffs"
 	PeopleService_ShowHandoff_FullMethodName     = "/forgegate.v1.PeopleService/ShowHandoff"
 	PeopleService_ReleaseHandoff_FullMethodName  = "/forgegate.v1.PeopleService/ReleaseHandoff"
@@ -51,6 +53,10 @@ type PeopleServiceClient interface {
 	Approve(ctx context.Context, in *ApproveRequest, opts ...grpc.CallOption) (*Approval, error)
 	// Reject a held write, or one that was approved and has not been sent yet.
 	Reject(ctx context.Context, in *RejectRequest, opts ...grpc.CallOption) (*Approval, error)
+	// List the clearances in force, for callers whose holds you may decide.
+	ListClearances(ctx context.Context, in *ListClearancesRequest, opts ...grpc.CallOption) (*ListClearancesResponse, error)
+	// End a clearance now, so that such writes are held again.
+	EndClearance(ctx context.Context, in *EndClearanceRequest, opts ...grpc.CallOption) (*GrantedClearance, error)
 	// List handoffs without their texts, newest first.
 	ListHandoffs(ctx context.Context, in *ListHandoffsRequest, opts ...grpc.CallOption) (*ListHandoffsResponse, error)
 	// Show a handoff in full.
@@ -65,7 +71,7 @@ type PeopleServiceClient interface {
 	ShowRecord(ctx context.Context, in *ShowRecordRequest, opts ...grpc.CallOption) (*ShowRecordResponse, error)
 	// Count decisions over time, and by rule.
 	GetActivity(ctx context.Context, in *GetActivityRequest, opts ...grpc.CallOption) (*GetActivityResponse, error)
-	// Stop or resume all writes, or those of one agent.
+	// Stop or resume all writes, or those of one agent or token. Only an administrator, or whoever paused, may resume.
 	Pause(ctx context.Context, in *PauseRequest, opts ...grpc.CallOption) (*PauseResponse, error)
 	// List what is paused.
 	ListPauses(ctx context.Context, in *ListPausesRequest, opts ...grpc.CallOption) (*PauseResponse, error)
@@ -119,6 +125,26 @@ func (c *peopleServiceClient) Reject(ctx context.Context, in *RejectRequest, opt
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Approval)
 	err := c.cc.Invoke(ctx, PeopleService_Reject_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *peopleServiceClient) ListClearances(ctx context.Context, in *ListClearancesRequest, opts ...grpc.CallOption) (*ListClearancesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListClearancesResponse)
+	err := c.cc.Invoke(ctx, PeopleService_ListClearances_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *peopleServiceClient) EndClearance(ctx context.Context, in *EndClearanceRequest, opts ...grpc.CallOption) (*GrantedClearance, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GrantedClearance)
+	err := c.cc.Invoke(ctx, PeopleService_EndClearance_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -259,6 +285,10 @@ type PeopleServiceServer interface {
 	Approve(context.Context, *ApproveRequest) (*Approval, error)
 	// Reject a held write, or one that was approved and has not been sent yet.
 	Reject(context.Context, *RejectRequest) (*Approval, error)
+	// List the clearances in force, for callers whose holds you may decide.
+	ListClearances(context.Context, *ListClearancesRequest) (*ListClearancesResponse, error)
+	// End a clearance now, so that such writes are held again.
+	EndClearance(context.Context, *EndClearanceRequest) (*GrantedClearance, error)
 	// List handoffs without their texts, newest first.
 	ListHandoffs(context.Context, *ListHandoffsRequest) (*ListHandoffsResponse, error)
 	// Show a handoff in full.
@@ -273,7 +303,7 @@ type PeopleServiceServer interface {
 	ShowRecord(context.Context, *ShowRecordRequest) (*ShowRecordResponse, error)
 	// Count decisions over time, and by rule.
 	GetActivity(context.Context, *GetActivityRequest) (*GetActivityResponse, error)
-	// Stop or resume all writes, or those of one agent.
+	// Stop or resume all writes, or those of one agent or token. Only an administrator, or whoever paused, may resume.
 	Pause(context.Context, *PauseRequest) (*PauseResponse, error)
 	// List what is paused.
 	ListPauses(context.Context, *ListPausesRequest) (*PauseResponse, error)
@@ -304,6 +334,12 @@ func (UnimplementedPeopleServiceServer) Approve(context.Context, *ApproveRequest
 }
 func (UnimplementedPeopleServiceServer) Reject(context.Context, *RejectRequest) (*Approval, error) {
 	return nil, status.Error(codes.Unimplemented, "method Reject not implemented")
+}
+func (UnimplementedPeopleServiceServer) ListClearances(context.Context, *ListClearancesRequest) (*ListClearancesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListClearances not implemented")
+}
+func (UnimplementedPeopleServiceServer) EndClearance(context.Context, *EndClearanceRequest) (*GrantedClearance, error) {
+	return nil, status.Error(codes.Unimplemented, "method EndClearance not implemented")
 }
 func (UnimplementedPeopleServiceServer) ListHandoffs(context.Context, *ListHandoffsRequest) (*ListHandoffsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListHandoffs not implemented")
@@ -430,6 +466,42 @@ func _PeopleService_Reject_Handler(srv interface{}, ctx context.Context, dec fun
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(PeopleServiceServer).Reject(ctx, req.(*RejectRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _PeopleService_ListClearances_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListClearancesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeopleServiceServer).ListClearances(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PeopleService_ListClearances_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeopleServiceServer).ListClearances(ctx, req.(*ListClearancesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _PeopleService_EndClearance_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(EndClearanceRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeopleServiceServer).EndClearance(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PeopleService_EndClearance_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeopleServiceServer).EndClearance(ctx, req.(*EndClearanceRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -672,6 +744,14 @@ var PeopleService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Reject",
 			Handler:    _PeopleService_Reject_Handler,
+		},
+		{
+			MethodName: "ListClearances",
+			Handler:    _PeopleService_ListClearances_Handler,
+		},
+		{
+			MethodName: "EndClearance",
+			Handler:    _PeopleService_EndClearance_Handler,
 		},
 		{
 			MethodName: "ListHandoffs",

@@ -89,6 +89,9 @@ func (d *Desk) writeAgain(ctx context.Context, w *facts.World, request proto.Mes
 	if revoked {
 		return nil, fault.Conflict("the caller's token was revoked since it asked")
 	}
+	if err := d.checkCurrentToken(ctx, w); err != nil {
+		return nil, err
+	}
 	return d.Write(ctx, w, ops.Request{Message: request.(ops.Message)})
 }
 

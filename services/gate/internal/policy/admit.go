@@ -11,9 +11,13 @@ import (
 
 // InScope reports whether the caller may reach the repository.
 func (r *Rules) InScope() bool {
-	return r.all(func(ev *evaluator) bool {
+	return r.inTokenScope() && r.all(func(ev *evaluator) bool {
 		return ev.scope.matchRepo(r.repo) && (len(ev.limit) == 0 || ev.limit.matchRepo(r.repo))
 	})
+}
+
+func (r *Rules) inTokenScope() bool {
+	return len(r.caller.GetRepos()) == 0 || newGlobs(r.caller.GetRepos()).matchRepo(r.repo)
 }
 
 // ScopeViolations refuses a repository outside the caller's scope, under the name that the caller knows.
@@ -21,15 +25,23 @@ func (r *Rules) ScopeViolations(name string) []*pb.Violation {
 	if r.repo.GetFullName() == "" || r.InScope() {
 		return nil
 	}
-	return []*pb.Violation{{
-		Rule: "repos", Message: name + " is outside your scope", Fix: "Use one from list_repos, or ask a person to add it to `repos`.",
-	}}
+	fix := "Use one from list_repos, or ask a person to add it to `repos`."
+	if !r.inTokenScope() {
+		fix = "Use one from list_repos, or ask a person for a token that reaches it."
+	}
+	return []*pb.Violation{{Rule: "repos", Message: name + " is outside your scope", Fix: fix}}
 }
 
-// ToolViolations refuses an action that is not among the caller's tools, and, in a read-only gate, a call that writes to a forge.
+// ToolViolations refuses an action that is not among the caller's tools, and a write to a forge if the gate or the token is read-only.
 func (r *Rules) ToolViolations(action string, writes bool) (violations []*pb.Violation) {
-	if writes && r.evaluators[0].realm.source.ReadOnly {
-		violations = append(violations, &pb.Violation{Rule: "read_only", Message: "this gate is read-only", Fix: "Report the change to a person instead."})
+	readOnly := func(what string) []*pb.Violation {
+		return []*pb.Violation{{Rule: "read_only", Message: "this " + what + " is read-only", Fix: "Report the change to a person instead."}}
+	}
+	switch {
+	case writes && r.evaluators[0].realm.source.ReadOnly:
+		violations = readOnly("gate")
+	case writes && r.caller.GetReadOnly():
+		violations = readOnly("token")
 	}
 	if !r.all(func(ev *evaluator) bool { return slices.Contains(ev.settings.Tools, action) }) {
 		violations = append(violations, &pb.Violation{

@@ -34,7 +34,7 @@ func (r *Rules) Tools() []string {
 			}
 		}
 		tools = slices.DeleteFunc(tools, func(action string) bool {
-			return !slices.Contains(allowed, action) || ev.realm.source.ReadOnly && writes()[action]
+			return !slices.Contains(allowed, action) || (ev.realm.source.ReadOnly || r.caller.GetReadOnly()) && writes()[action]
 		})
 	}
 	return tools

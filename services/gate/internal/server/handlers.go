@@ -59,12 +59,14 @@ func (s *Server) handlers() map[protoreflect.Name]handler {
 
 		"ListApprovals":   unary(s.listApprovals),
 		"ShowApproval":    unary(s.Approvals.Show),
-		"Approve":         unary(s.Approvals.Approve),
+		"Approve":         unary(asMember(s, s.approve)),
 		"Reject":          unary(s.Approvals.Reject),
+		"ListClearances":  unary(s.listClearances),
+		"EndClearance":    unary(s.endClearance),
 		"ListHandoffs":    unary(s.listHandoffs),
 		"ShowHandoff":     unary(s.Handoffs.Show),
-		"ReleaseHandoff":  unary(s.Handoffs.Release),
-		"AcceptHandoff":   unary(s.Handoffs.Accept),
+		"ReleaseHandoff":  unary(asMember(s, s.Handoffs.Release)),
+		"AcceptHandoff":   unary(asMember(s, s.Handoffs.Accept)),
 		"ListRecords":     unary(s.Audit.List),
 		"ShowRecord":      unary(s.Audit.Show),
 		"GetActivity":     unary(s.Audit.Activity),
@@ -120,6 +122,20 @@ func read[Request, Answer proto.Message](p *pipeline.Pipeline, handle func(conte
 		}
 		return pipeline.Read(ctx, p, w, repo, aimOf(req), func(w *facts.World) (Answer, error) { return handle(ctx, w, req) })
 	})
+}
+
+// asMember first asks the forge whether a person who signed in there would still get in, and with which team.
+// It is for what lets an agent go on. What stops one must work while the forge is down.
+func asMember[Request, Answer any](
+	s *Server, handle func(context.Context, *facts.World, Request) (Answer, error),
+) func(context.Context, *facts.World, Request) (Answer, error) {
+	return func(ctx context.Context, w *facts.World, req Request) (none Answer, err error) {
+		call := w.Call
+		if call.Caller, err = s.SignIn.Recheck(ctx, call.Caller); err != nil {
+			return none, err
+		}
+		return handle(ctx, w.As(call), req)
+	}
 }
 
 // aimOf shows the policy what a read is aimed at.

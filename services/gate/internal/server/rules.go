@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	pb "forgegate/proto/forgegate/v1"
@@ -48,16 +49,16 @@ type agentRequest interface {
 }
 
 // asAgent returns a call that is judged as that of the agent which a request names. It keeps the
-// real caller's id and credential, so it reaches nothing on the forge that the caller could not.
+// real caller's id, credential and token limits, so it reaches nothing on the forge that the caller could not.
 func (s *Server) asAgent(ctx context.Context, w *facts.World, req agentRequest, via, mode string) (*facts.World, error) {
 	if err := cmp.Or(names.Optional(names.Plain, "agent", req.GetAgent()), names.Optional(names.Plain, "team", req.GetTeam())); err != nil {
 		return nil, err
 	}
 	me, call := w.Call.Caller, w.Call
-	call.Via, call.Mode, call.Caller = via, mode, &pb.Caller{
-		Id: me.GetId(), Kind: authn.Agent, Name: me.GetName(), Person: me.GetPerson(), Grant: me.GetGrant(),
-		Agent: strings.ToLower(cmp.Or(req.GetAgent(), me.GetAgent())), Team: strings.ToLower(cmp.Or(req.GetTeam(), me.GetTeam())),
-	}
+	call.Via, call.Mode, call.Caller = via, mode, proto.CloneOf(me)
+	call.Caller.Kind = authn.Agent
+	call.Caller.Agent = strings.ToLower(cmp.Or(req.GetAgent(), me.GetAgent()))
+	call.Caller.Team = strings.ToLower(cmp.Or(req.GetTeam(), me.GetTeam()))
 	if me.GetTeam() != call.Caller.GetTeam() && (me.GetTeam() != "" || me.GetKind() == authn.Agent) {
 		return nil, fault.Refuse(&pb.Violation{Rule: "caller", Message: "this token may not speak for that team", Fix: "Leave team out."})
 	}

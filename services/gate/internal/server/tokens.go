@@ -3,7 +3,6 @@ package server
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	"forgegate/services/gate/internal/facts"
 	"forgegate/services/gate/internal/fault"
 	"forgegate/services/gate/internal/names"
+	"forgegate/services/gate/internal/policy"
 	"forgegate/services/gate/internal/store"
 )
 
@@ -25,18 +25,41 @@ const (
 
 func (s *Server) createToken(ctx context.Context, w *facts.World, req *pb.CreateTokenRequest) (*pb.CreateTokenResponse, error) {
 	err := cmp.Or(names.Plain("name", req.GetName()), names.Optional(names.Plain, "agent", req.GetAgent()), names.Optional(names.Plain, "team", req.GetTeam()))
-	if err != nil {
+	if err := cmp.Or(err, checkLimits(req)); err != nil {
 		return nil, err
 	}
 	name := strings.ToLower(req.GetName())
 	caller := &pb.Caller{
 		Kind: cmp.Or(req.GetKind(), authn.Agent), Name: name, Agent: strings.ToLower(cmp.Or(req.GetAgent(), name)), Team: strings.ToLower(req.GetTeam()),
+		Repos: req.GetRepos(), ReadOnly: req.GetReadOnly(),
 	}
 	// A token that replaces one of the same name and agent is the same caller, so rotating it loses no branch and no history.
-	caller.Id = fmt.Sprintf("token:%s/%s", name, caller.GetAgent())
+	caller.Id = store.TokenCallerID(name, caller.GetAgent())
 	secret, token := s.Tokens.Mint(store.Named, caller, req.GetExpiresIn().AsDuration())
-	err = s.Store.Change(ctx, func(tx *store.Tx) error { return tx.AddToken(token) }, audit.Act(w, caller.GetKind()+" token "+name))
+	err = s.Store.Change(ctx, func(tx *store.Tx) error { return tx.AddToken(token) }, audit.Act(w, describeToken(caller)))
 	return &pb.CreateTokenResponse{Secret: secret, Token: token.Token}, err
+}
+
+// checkLimits refuses limits that would not bind: a person approves others' writes, and an administrator makes tokens.
+func checkLimits(req *pb.CreateTokenRequest) error {
+	if limited := len(req.GetRepos()) > 0 || req.GetReadOnly(); limited && cmp.Or(req.GetKind(), authn.Agent) != authn.Agent {
+		return fault.Invalid("only an agent's token can be read-only or limited to some repositories: use `approvals` in the settings to say what a person may decide")
+	}
+	if err := policy.CheckRepos(req.GetRepos()); err != nil {
+		return fault.Invalid("repos %v", err)
+	}
+	return nil
+}
+
+func describeToken(caller *pb.Caller) string {
+	text := caller.GetKind() + " token " + caller.GetName()
+	if caller.GetReadOnly() {
+		text += ", read-only"
+	}
+	if len(caller.GetRepos()) > 0 {
+		text += ", for " + strings.Join(caller.GetRepos(), ", ")
+	}
+	return text
 }
 
 func (s *Server) listTokens(ctx context.Context, _ *facts.World, _ *pb.ListTokensRequest) (*pb.ListTokensResponse, error) {

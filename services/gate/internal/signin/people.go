@@ -69,23 +69,43 @@ func (s *Server) recheck(ctx context.Context, c store.Connection) (*pb.Caller, e
 	case !atForge || s.upstream == nil || !s.upstream.signedIn(c.Owner, s.upstream.Name):
 		return nil, s.end(ctx, c, "people sign in to this gate in another way now")
 	}
-	person, err := s.identifyOwner(ctx, c.Owner)
+	person, err := s.recheckOwner(ctx, c.Owner)
+	if err != nil {
+		return nil, err
+	}
+	return agentOf(person, c.GetCaller().GetAgent()), nil
+}
+
+// Recheck returns a person as things stand now. Only one who signed in at a forge can have changed.
+func (s *Server) Recheck(ctx context.Context, person *pb.Caller) (*pb.Caller, error) {
+	switch {
+	case person.GetPerson() == "":
+		return person, nil
+	case s.upstream == nil || !s.upstream.signedIn(person.GetId(), s.upstream.Name):
+		return nil, fault.New(codes.Unauthenticated, "people sign in to this gate in another way now: sign in again")
+	}
+	return s.recheckOwner(ctx, person.GetId())
+}
+
+// recheckOwner asks the forge about a person again, and signs out one who would no longer get in.
+func (s *Server) recheckOwner(ctx context.Context, owner string) (*pb.Caller, error) {
+	person, err := s.identifyOwner(ctx, owner)
 	if forge.Unauthorized(err) {
 		// GitHub voids a token when it is refreshed, which another replica may just have done.
-		s.grants.known.Invalidate(c.Owner)
-		person, err = s.identifyOwner(ctx, c.Owner)
+		s.grants.known.Invalidate(owner)
+		person, err = s.identifyOwner(ctx, owner)
 	}
 	switch {
 	case forge.Unauthorized(err):
-		return nil, s.grants.signOut(ctx, c.Owner, errWithdrawn.Error())
+		return nil, s.grants.signOut(ctx, owner, errWithdrawn.Error())
 	case fault.Is(err, codes.PermissionDenied):
-		return nil, s.grants.signOut(ctx, c.Owner, "you are no longer among those who may use this gate")
+		return nil, s.grants.signOut(ctx, owner, "you are no longer among those who may use this gate")
 	case err != nil:
 		return nil, err
-	case person.GetId() != c.Owner:
-		return nil, s.grants.signOut(ctx, c.Owner, "your account has another name now")
+	case person.GetId() != owner:
+		return nil, s.grants.signOut(ctx, owner, "your account has another name now")
 	}
-	return agentOf(person, c.GetCaller().GetAgent()), nil
+	return person, nil
 }
 
 // end ends a connection, and returns the error that tells its client why.

@@ -53,7 +53,10 @@ func (tx *Tx) Promise(approval string, item HistoryItem, lasting time.Duration) 
 func (tx *Tx) keepPromises(approval string) error {
 	_, err := tx.Exec(`INSERT INTO marks SELECT caller, kind, subject, lasting + $2 FROM promised WHERE approval = $1
 		ON CONFLICT (caller, kind, subject) DO UPDATE SET at = excluded.at WHERE marks.at < excluded.at`, approval, tx.Now.UnixMicro())
-	return err
+	if err != nil {
+		return err
+	}
+	return tx.recordClearances(approval)
 }
 
 // Recall returns an item's time, which is zero if it is not stored.

@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"database/sql"
+	"path"
+	"slices"
 
 	"google.golang.org/grpc/codes"
 
@@ -10,10 +12,16 @@ import (
 	"forgegate/services/gate/internal/fault"
 )
 
-// checkPause refuses a write by a caller who is paused.
+// Pause is a pause and the caller id of the person who made it.
+type Pause struct {
+	*pb.Paused
+	Owner string
+}
+
+// checkPause refuses a write by a caller whose agent or token is paused.
 func (tx *Tx) checkPause(decision *pb.Record) error {
 	var by string
-	paused, err := tx.One(`SELECT paused_by FROM pauses WHERE agent IN ('', $1) LIMIT 1`, []any{decision.GetAgent()}, &by)
+	paused, err := tx.One(`SELECT paused_by FROM pauses WHERE agent IN ('', $1, $2) LIMIT 1`, []any{decision.GetAgent(), tokenName(decision.GetCaller())}, &by)
 	if !paused {
 		return err
 	}
@@ -22,34 +30,50 @@ func (tx *Tx) checkPause(decision *pb.Record) error {
 	}}}
 }
 
-// Pause stops the writes of an agent, or with "" of all.
-func (tx *Tx) Pause(agent, by string) error {
-	_, err := tx.Exec(`INSERT INTO pauses VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, agent, by, tx.Now.UnixMicro())
+// Pause stops the writes of the agent and the token with that name, or with "" of all.
+func (tx *Tx) Pause(name string, by *pb.Caller) error {
+	_, err := tx.Exec(`INSERT INTO pauses VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`, name, by.GetName(), tx.Now.UnixMicro(), by.GetId())
 	return err
 }
 
-// Resume lifts an agent's pause, or with "" every pause. If only is set, they must all be that person's.
-func (tx *Tx) Resume(agent, only string) error {
-	var other string
-	found, err := tx.One(`SELECT paused_by FROM pauses WHERE $1 IN ('', agent) AND $2 NOT IN ('', paused_by) LIMIT 1`, []any{agent, only}, &other)
-	if found {
-		return fault.Refuse(&pb.Violation{Rule: "caller", Message: "the pause is by " + other + ", and binds other teams too", Fix: "Ask them, or an administrator."})
-	}
-	if err == nil {
-		_, err = tx.Exec(`DELETE FROM pauses WHERE $1 IN ('', agent)`, agent)
-	}
+// Resume lifts one owner's pause of a name, or with no owner everyone's.
+func (tx *Tx) Resume(name, owner string) error {
+	_, err := tx.Exec(`DELETE FROM pauses WHERE agent = $1 AND $2 IN ('', paused_by_id)`, name, owner)
 	return err
 }
 
 // Pauses lists what is paused.
-func (s *Store) Pauses(ctx context.Context) (pauses []*pb.Paused, err error) {
-	err = s.each(ctx, `SELECT agent, paused_by, at FROM pauses ORDER BY agent`, nil, func(rows *sql.Rows) error {
-		var p pb.Paused
+func (s *Store) Pauses(ctx context.Context) (pauses []Pause, err error) {
+	err = s.each(ctx, `SELECT agent, paused_by, at, paused_by_id FROM pauses ORDER BY agent, at`, nil, func(rows *sql.Rows) error {
+		p := Pause{Paused: &pb.Paused{}}
 		var at int64
-		err := rows.Scan(&p.Agent, &p.By, &at)
+		err := rows.Scan(&p.Agent, &p.By, &at, &p.Owner)
 		p.Since = timestamp(at)
-		pauses = append(pauses, &p)
+		pauses = append(pauses, p)
 		return err
 	})
 	return pauses, err
+}
+
+// AddLocalAgent makes known an agent that has no stored token, so that it can be paused by name.
+func (tx *Tx) AddLocalAgent(agent string) error {
+	_, err := tx.Exec(`INSERT INTO local_agents VALUES ($1) ON CONFLICT DO NOTHING`, agent)
+	return err
+}
+
+// PausableNames lists, in order, the tokens that are not revoked, and the agents of those, of connections and of gates in process.
+func (s *Store) PausableNames(ctx context.Context) (all []string, err error) {
+	// The id of each such caller ends with its agent.
+	err = s.each(ctx, `SELECT caller_id FROM tokens WHERE purpose = 'named' AND NOT revoked
+		UNION SELECT caller_id FROM connections UNION SELECT agent FROM local_agents`, nil, func(rows *sql.Rows) error {
+		var id string
+		err := rows.Scan(&id)
+		all = append(all, path.Base(id))
+		if name := tokenName(id); name != "" {
+			all = append(all, name)
+		}
+		return err
+	})
+	slices.Sort(all)
+	return slices.Compact(all), err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"math"
+	"strings"
 
 	pb "forgegate/proto/forgegate/v1"
 	"forgegate/services/gate/internal/fault"
@@ -34,6 +35,19 @@ type Token struct {
 	Hash []byte
 	// Resource is the one MCP endpoint at which an access token is good.
 	Resource string
+}
+
+// TokenCallerID is the id of a named token's caller. Those of the connections made with it begin the same.
+func TokenCallerID(name, agent string) string { return "token:" + name + "/" + agent }
+
+// tokenName returns the name of the token behind a caller id, or "" if there is none.
+func tokenName(callerID string) string {
+	rest, isToken := strings.CutPrefix(callerID, "token:")
+	if !isToken {
+		return ""
+	}
+	name, _, _ := strings.Cut(rest, "/")
+	return name
 }
 
 // AddToken stores a token. The name of an active named token cannot be taken again.

@@ -119,7 +119,7 @@ func TestACancelledCallChangesNothing(t *testing.T) {
 	eachStore(t, func(t *testing.T, s *store.Store, _ func(time.Duration)) {
 		ctx, cancel := context.WithCancel(t.Context())
 		cancel()
-		assert.ErrorIs(t, s.Change(ctx, func(tx *store.Tx) error { return tx.Pause("", "admin") }), context.Canceled)
+		assert.ErrorIs(t, s.Change(ctx, func(tx *store.Tx) error { return tx.Pause("", nil) }), context.Canceled)
 		_, err := s.Pauses(ctx)
 		assert.ErrorIs(t, err, context.Canceled)
 		paused, err := s.Pauses(t.Context())
