@@ -39,7 +39,9 @@ type console struct {
 type link struct{ Text, URL string }
 
 // sections is the menu.
-var sections = []link{{"Inbox", "/"}, {"Activity", "/activity"}, {"Rules", "/rules"}, {"Connections", "/connections"}, {"Pause", "/pause"}}
+var sections = []link{
+	{"Inbox", "/"}, {"Activity", "/activity"}, {"Rules", "/rules"}, {"Clearances", "/clearances"}, {"Connections", "/connections"}, {"Pause", "/pause"},
+}
 
 // Handler serves the console. Mount it at /.
 func Handler(conn grpc.ClientConnInterface, opts Options) http.Handler {
@@ -79,6 +81,8 @@ func Handler(conn grpc.ClientConnInterface, opts Options) http.Handler {
 	mux.Handle("POST /rules/draft", c.signedIn("Rules", c.tryDraft))
 	mux.Handle("GET /rules/request", c.signedIn("Rules", c.tryRequest))
 	mux.Handle("POST /rules/request", c.signedIn("Rules", c.tryRequest))
+	mux.Handle("GET /clearances", c.signedIn("Clearances", c.listClearances))
+	mux.Handle("POST /clearances/{id}/end", c.signedIn("Clearances", c.endClearance))
 	mux.Handle("GET /connections", c.signedIn("Connections", c.listConnections))
 	mux.Handle("POST /connections/{id}/revoke", c.signedIn("Connections", c.revokeConnection))
 	mux.Handle("GET /pause", c.signedIn("Pause", pausePage))

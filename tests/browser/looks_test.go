@@ -60,6 +60,7 @@ func examplePages(t *testing.T) (*site, map[string]string) {
 		"login": "/login", "inbox": "/", "review": review(small), "documents": review(documents), "large": review(large), "issue": review(issue),
 		"handoff": "/handoffs/invoice-export", "released": "/handoffs/release-notes", "activity": "/activity",
 		"record": "/activity/" + small.GetApprovalId(), "rules": "/rules", "draft": "/rules/draft", "connections": "/connections", "pause": "/pause",
+		"clearances": "/clearances",
 	}
 }
 

@@ -56,6 +56,29 @@ func TestApprovingCanClearABranch(t *testing.T) {
 	third, err := s.agents.CommitFiles(s.as("claude"), &pb.CommitFilesRequest{Repo: s.repo, Branch: "shared", Message: "Add c", Files: []*pb.FileChange{file("c.txt", "c\n")}})
 	require.NoError(t, err)
 	assert.Equal(t, "done", third.GetStatus())
+
+	list := c.get("/clearances")
+	assert.Contains(t, list.page, "May write to the branch shared.")
+	require.Equal(t, http.StatusSeeOther, c.submit("/clearances", list.find(`action="(/clearances/\w+/end)"`), url.Values{}).Code)
+	assert.Contains(t, c.get("/clearances").page, "No clearance is in force.")
+	s.holdCommit("shared", "Add d", file("d.txt", "d\n"))
+}
+
+func TestABannerOffersOnlyWhatThePersonCanLift(t *testing.T) {
+	s := newSite(t)
+	s.token("codex", "agent")
+	_, err := s.people.Pause(s.with(s.gate.AdminToken()), &pb.PauseRequest{Agent: "codex"})
+	require.NoError(t, err)
+	c := s.signedIn()
+	assert.Contains(t, c.submit("/pause", "/pause", url.Values{"agent": {"codx"}}).page, "no agent or token")
+	c.submit("/pause", "/pause", url.Values{})
+	assert.Equal(t, 1, strings.Count(c.get("/").page, `name="resume"`))
+
+	c.submit("/", "/pause", url.Values{"resume": {"1"}})
+	page := c.get("/").page
+	assert.Contains(t, page, "codex is paused.")
+	assert.Contains(t, page, "Only they or an administrator")
+	assert.NotContains(t, page, `name="resume"`)
 }
 
 func TestTheDownloadIsThePinnedText(t *testing.T) {
