@@ -62,7 +62,7 @@ func (a *app) approveCommand() *cobra.Command {
 			func(ctx context.Context, c client) error { return a.approve(ctx, c, &request) })
 	})
 	cmd.Flags().StringVar(&request.Sha256, "sha256", "", "do not ask: the `HASH` that 'show ID --json' gave")
-	cmd.Flags().Int32Var(&request.ClearHours, "clear-hours", 0, "also lift this caller's holds about the same branch or private repository for `N` hours")
+	cmd.Flags().Int32Var(&request.ClearHours, "clear-hours", 0, "once the write lands, also let this caller do what 'Can be cleared' says for `N` hours")
 	return a.withJSON(cmd)
 }
 

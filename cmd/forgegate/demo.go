@@ -3,10 +3,8 @@ package main
 import (
 	"cmp"
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"forgegate/cmd/forgegate/internal/config"
 	"forgegate/cmd/forgegate/internal/demo"
@@ -20,13 +18,9 @@ func (a *app) demoCommand() *cobra.Command {
 		return demo.Run(ctx, a.out, version, stay)
 	})
 	// The demo uses nothing of the user's, so a broken config file does not stop it.
-	cmd.PersistentPreRunE = func(cmd *cobra.Command, _ []string) (err error) {
-		cmd.InheritedFlags().VisitAll(func(flag *pflag.Flag) {
-			if flag.Changed {
-				err = fmt.Errorf("the demo has its own settings and takes no --%s: pass that to `forgegate serve`", flag.Name)
-			}
-		})
-		return cmp.Or(err, config.FromEnvironment(cmd.LocalFlags()))
+	cmd.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		a.typed = typedFlags(cmd)
+		return cmp.Or(a.checkFlags(cmd), config.FromEnvironment(cmd.LocalFlags()))
 	}
 	cmd.Flags().BoolVar(&stay, "stay", false, "keep serving afterwards, and print what to paste into an agent")
 	return cmd

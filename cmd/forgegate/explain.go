@@ -28,6 +28,9 @@ func (a *app) explainCommand() *cobra.Command {
 	var arguments, input string
 	var all bool
 	cmd := command("explain [RECORD]", "Show which rules fire on a record or a request, and where each setting comes from", func(ctx context.Context, args []string) (err error) {
+		if err := a.checkExplainFlags(try.GetAction(), input); err != nil {
+			return err
+		}
 		var q question
 		switch record := args[0]; {
 		case record != "" && try.GetAction()+input == "":
@@ -52,6 +55,16 @@ func (a *app) explainCommand() *cobra.Command {
 	flags.StringVar(&input, "input", "", "explain a `FILE` with a policy input as JSON, which needs no forge")
 	flags.BoolVar(&all, "all-settings", false, "also list the settings that have their default")
 	return a.withJSON(cmd)
+}
+
+func (a *app) checkExplainFlags(action, input string) error {
+	if action != "" {
+		return nil
+	}
+	if err := a.refuseFlags("without --action", "arguments", "agent", "team", "ca-file"); err != nil || input == "" {
+		return err
+	}
+	return a.refuseFlags("with --input", "store", "gate-ca", "trusted-network", "gate")
 }
 
 func (a *app) recorded(ctx context.Context, id string) (q question, err error) {

@@ -48,7 +48,10 @@ func (a *app) initCommand() *cobra.Command {
 			return errors.New("this user has no home folder to keep the config in: pass --config FILE")
 		}
 		policy := cmp.Or(s.Policy.Dir, filepath.Join(filepath.Dir(s.File), "policy"))
-		if err := errors.Join(a.writeConfig(policy, listen), a.writePolicy(policy)); err != nil {
+		if err := a.writeConfig(policy, listen); err != nil {
+			return err
+		}
+		if err := a.writePolicy(policy); err != nil {
 			return err
 		}
 		url, flag := cmp.Or(s.PublicURL, "http://"+listen), ""
@@ -91,11 +94,17 @@ func (a *app) writeConfig(policy, listen string) error {
 	if err := os.MkdirAll(filepath.Dir(s.File), 0o700); err != nil {
 		return err
 	}
-	err := createFile(s.File, func() (string, error) {
-		text, err := yaml.Marshal(keys)
-		return starterConfig + string(text), err
-	})
-	return a.wrote(s.File, err)
+	encoded, err := yaml.Marshal(keys)
+	if err != nil {
+		return err
+	}
+	text := starterConfig + string(encoded)
+	if kept, err := os.ReadFile(s.File); err == nil && string(kept) != text {
+		if err := a.refuseFlags("since init never edits "+s.File, "repos", "preset", "read-only", "data", "ca-file"); err != nil {
+			return fmt.Errorf("%w, and set it in that file", err)
+		}
+	}
+	return a.wrote(s.File, createFile(s.File, func() (string, error) { return text, nil }))
 }
 
 // writePolicy adds nothing to a folder that has files, where a new rule could change what is in force.

@@ -36,6 +36,8 @@ type app struct {
 	json       bool
 	in         io.Reader
 	answers    *bufio.Scanner
+	// typed has the names of the flags on the command line.
+	typed []string
 }
 
 func main() {
@@ -72,13 +74,17 @@ func (a *app) root() *cobra.Command {
 	root := group("forgegate", "Hold the forge token for AI agents, and judge each of their writes",
 		a.demoCommand(), a.initCommand(), a.doctorCommand(), a.serveCommand(), a.gatewayCommand(), a.mcpCommand(),
 		a.tokenCommand(), a.auditCommand(), a.policyCommand(), a.rulesCommand(), a.checkCommand(),
-		a.approvalsCommand(), a.handoffsCommand(), a.loginCommand(), a.pauseCommand(), a.resumeCommand(),
+		a.approvalsCommand(), a.clearancesCommand(), a.handoffsCommand(), a.loginCommand(), a.pauseCommand(), a.resumeCommand(),
 	)
 	root.Long = root.Short + ".\n\nStart with `forgegate demo`. Each flag can also be FORGEGATE_<FLAG>, or a key in forgegate.yaml."
 	root.Version, root.SilenceErrors, root.SilenceUsage = version, true, true
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		if cmd.RunE == nil || cmd.HasSubCommands() || cmd.Parent().Name() == "completion" {
+		switch {
+		case cmd.RunE == nil || cmd.HasSubCommands():
 			return nil
+		case cmd.Parent().Name() == "completion":
+			a.typed = typedFlags(cmd)
+			return a.checkFlags(cmd)
 		}
 		return a.load(cmd)
 	}
@@ -86,11 +92,16 @@ func (a *app) root() *cobra.Command {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	a.settings.AddFlags(root.PersistentFlags())
+	hideUnusedFlags(root)
 	return root
 }
 
 func (a *app) load(cmd *cobra.Command) error {
-	return a.settings.Load(cmd.Flags(), flagNames(cmd.Root()))
+	a.typed = typedFlags(cmd)
+	if err := a.settings.Load(cmd.Flags(), flagNames(cmd.Root())); err != nil {
+		return err
+	}
+	return a.checkFlags(cmd)
 }
 
 func flagNames(cmd *cobra.Command) (names []string) {

@@ -39,7 +39,10 @@ func (a *app) withConsole() (gate.Config, error) {
 
 func (a *app) pauseCommand() *cobra.Command {
 	var list bool
-	cmd := command("pause [AGENT]", "Stop all writes at once, or those of one agent", a.onStore(func(ctx context.Context, c client, args []string) error {
+	cmd := command("pause [NAME]", "Stop all writes at once, or those of one agent or token", a.onStore(func(ctx context.Context, c client, args []string) error {
+		if list && args[0] != "" {
+			return errors.New("--list pauses nothing, and lists all pauses: leave out --list, or the name")
+		}
 		if list {
 			return a.printPauses(c.ListPauses(ctx, &pb.ListPausesRequest{}))
 		}
@@ -51,7 +54,7 @@ func (a *app) pauseCommand() *cobra.Command {
 }
 
 func (a *app) resumeCommand() *cobra.Command {
-	return a.withJSON(command("resume [AGENT]", "Lift a pause", a.onStore(func(ctx context.Context, c client, args []string) error {
+	return a.withJSON(command("resume [NAME]", "Lift the pause of all agents, or that of one agent or token", a.onStore(func(ctx context.Context, c client, args []string) error {
 		return a.printPauses(c.Pause(ctx, &pb.PauseRequest{Agent: args[0], Resume: true}))
 	})))
 }

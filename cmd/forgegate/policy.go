@@ -27,11 +27,21 @@ func (a *app) policyCommand() *cobra.Command {
 
 func (a *app) policyIn(dir string) (gate.PolicySource, error) {
 	source := a.settings.Policy
+	if err := a.checkOneFolder(dir); err != nil {
+		return source, err
+	}
 	source.Dir = cmp.Or(dir, source.Dir)
 	if source.Dir+source.Preset == "" {
 		return source, errors.New("there is no policy folder: pass --policy DIR, or write one with `forgegate init`")
 	}
 	return source, nil
+}
+
+func (a *app) checkOneFolder(dir string) error {
+	if dir == "" {
+		return nil
+	}
+	return a.refuseFlags("beside the folder "+dir, "policy")
 }
 
 func (a *app) checkPolicy(_ context.Context, args []string) error {
@@ -96,6 +106,9 @@ func (a *app) printTests(tests []gate.PolicyTest, failed int) {
 }
 
 func (a *app) replayPolicy(ctx context.Context, c client, args []string) error {
+	if err := a.checkOneFolder(args[0]); err != nil {
+		return err
+	}
 	source, err := a.policyLike(trail.Serve, args[0])
 	if err != nil {
 		return err

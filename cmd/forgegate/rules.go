@@ -19,6 +19,9 @@ func (a *app) rulesCommand() *cobra.Command {
 	var request pb.DescribeRulesRequest
 	var check string
 	cmd := command("rules", "Write the rules in force as text for a prompt", func(ctx context.Context, _ []string) error {
+		if err := a.refuseFlags("with --check", "json"); err != nil && check != "" {
+			return err
+		}
 		request.Agent = a.judgedAs(request.GetAgent())
 		rules, err := a.describeRules(ctx, &request)
 		if err != nil {

@@ -33,6 +33,10 @@ func (a *app) serveCommand() *cobra.Command {
 	var rpc host.RPCOptions
 	gateways := host.Gateways
 	cmd := command("serve", "Run the gate and its gateways", func(ctx context.Context, _ []string) error {
+		err := a.refuseFlags("without --signin-client-id", "signin-forge", "signin-use-gate-token", "signin-key-file")
+		if err != nil && !a.settings.Given("signin-client-id") {
+			return err
+		}
 		rpc.TrustedNetwork = a.settings.TrustedNetwork
 		if slices.Equal(gateways, []string{"none"}) {
 			gateways = nil

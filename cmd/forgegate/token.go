@@ -62,7 +62,9 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 	flags.BoolVar(&human, "human", false, "for a person, who can approve and read the audit log")
 	flags.BoolVar(&admin, "admin", false, "for an administrator, who can also manage tokens")
 	flags.StringVar(&expires, "expires", "", "its `LIFE`, such as 90d (default: until it is revoked)")
-	config.CommandLineOnly(flags, "agent", "team")
+	flags.Var(config.NewRepos(&request.Repos), "repos", "limit an agent's token to the repositories of this `GLOB`, such as 'acme/app'; may be repeated")
+	flags.BoolVar(&request.ReadOnly, "read-only", false, "refuse an agent's token every write to a forge")
+	config.CommandLineOnly(flags, "agent", "team", "repos", "read-only")
 	return a.withJSON(cmd)
 }
 
@@ -80,14 +82,23 @@ func (a *app) listTokens(ctx context.Context, c client, _ []string) error {
 	if err != nil {
 		return err
 	}
-	header := []string{"NAME", "KIND", "AGENT", "TEAM", "STATE", "CREATED", "EXPIRES"}
+	header := []string{"NAME", "KIND", "AGENT", "TEAM", "SCOPE", "STATE", "CREATED", "EXPIRES"}
 	return printList(a, answer.GetTokens(), "There are no tokens.", header, func(t *pb.Token) []string {
 		caller := t.GetCaller()
 		return []string{
-			t.GetName(), caller.GetKind(), caller.GetAgent(), caller.GetTeam(), t.GetState(),
+			t.GetName(), caller.GetKind(), caller.GetAgent(), caller.GetTeam(), scopeOf(caller), t.GetState(),
 			show.Time(t.GetCreatedAt()), cmp.Or(show.Time(t.GetExpiresAt()), "never"),
 		}
 	})
+}
+
+// scopeOf names the limits that a token adds to the policy's.
+func scopeOf(caller *pb.Caller) string {
+	repos := strings.Join(caller.GetRepos(), ",")
+	if caller.GetReadOnly() {
+		return strings.TrimSpace(repos + " read-only")
+	}
+	return repos
 }
 
 func (a *app) revokeToken(ctx context.Context, c client, args []string) error {

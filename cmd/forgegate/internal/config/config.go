@@ -50,7 +50,7 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&s.Store, "store", "", "a postgres:// `URL` in place of SQLite; with a password, use FORGEGATE_STORE")
 	Path(flags, &s.Policy.Dir, "policy", "the policy `DIR` (default: forgegate/policy in your config folder, if it exists)")
 	flags.StringVar(&s.Policy.Preset, "preset", "", "the `NAME` of a preset: "+strings.Join(gate.Presets(), " or "))
-	flags.Var(NewList(&s.Policy.Repos), "repos", "a `GLOB` of the repositories in scope, such as 'acme/*'; may be repeated")
+	flags.Var(NewRepos(&s.Policy.Repos), "repos", "a `GLOB` of the repositories in scope, such as 'acme/*'; may be repeated")
 	flags.BoolVar(&s.Policy.ReadOnly, "read-only", false, "refuse every write to a forge")
 	Path(flags, &s.CAFile, "ca-file", "a PEM `FILE` with the private authority that signed the forge's certificate")
 	flags.StringVar(&s.PublicURL, "public-url", "", "the `URL` at which people and agents reach the gateways")

@@ -102,6 +102,15 @@ func (f file) each(mapping *yaml.Node, known []string, visit func(key string, va
 }
 
 func (f file) set(flags *pflag.FlagSet, flag *pflag.Flag, value *yaml.Node) error {
+	if flag.Value.Type() == "list" && value.Kind == yaml.SequenceNode && len(value.Content) > 1 {
+		// One item at a time, so that an error has the item's line.
+		for _, item := range value.Content {
+			if err := f.set(flags, flag, &yaml.Node{Kind: yaml.SequenceNode, Line: item.Line, Content: []*yaml.Node{item}}); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
 	text, err := f.text(flag.Value.Type(), value)
 	if err != nil {
 		return f.errorf(value, "%s %v", flag.Name, err)

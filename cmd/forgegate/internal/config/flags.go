@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"forgegate/services/gate"
 )
 
 const commandLineOnly = "command-line-only"
@@ -71,6 +73,21 @@ func resolve(dir, text string) (string, error) {
 // NewList returns a flag's value that may be repeated, or have commas between its
 // items. A comma within braces belongs to a glob.
 func NewList(items *[]string) pflag.Value { return &list{items: items} }
+
+// NewRepos is NewList for globs of repositories, which it checks.
+func NewRepos(globs *[]string) pflag.Value { return &repos{list{items: globs}} }
+
+type repos struct{ list }
+
+func (r *repos) Set(text string) error {
+	if err := r.list.Set(text); err != nil {
+		return err
+	}
+	if err := gate.CheckRepos(*r.items); err != nil {
+		return fmt.Errorf("it %w", err)
+	}
+	return nil
+}
 
 type list struct {
 	items *[]string

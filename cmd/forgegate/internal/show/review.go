@@ -12,13 +12,13 @@ import (
 func (p *Printer) Approval(a *pb.Approval) {
 	var clearable []string
 	for _, clearance := range a.GetClearable() {
-		clearable = append(clearable, clearance.GetKind()+" "+clearance.GetSubject())
+		clearable = append(clearable, clearance.Permits())
 	}
 	p.Fields(
 		"Approval", a.GetId(), "State", a.GetState(), "Write", a.GetSummary(), "Repository", a.GetRepo(),
 		"Agent", a.GetCaller().GetAgent()+" ("+a.GetCaller().GetName()+", via "+a.GetVia()+")",
 		"Asked", Time(a.GetCreatedAt()), "Expires", Time(a.GetExpiresAt()), "Decided by", a.GetDecidedBy(), "Reason", a.GetReason(),
-		"Made", a.GetResult().GetUrl(), "Can be cleared", strings.Join(clearable, ", "), "SHA-256", a.GetSha256(),
+		"Made", a.GetResult().GetUrl(), "Can be cleared", strings.Join(clearable, "; "), "SHA-256", a.GetSha256(),
 	)
 	p.Linef("")
 	p.Violations("held", a.GetHolds())
@@ -67,6 +67,11 @@ func (p *Printer) Handoff(h *pb.Handoff) {
 		"Workspace", i.GetWorkspace(), "Saved", Time(i.GetSavedAt()), "Released by", h.GetReleasedBy(),
 		"Answered", Time(h.GetResult().GetSubmittedAt()), "Accepted by", h.GetAcceptedBy(), "SHA-256", h.GetSha256(),
 	)
+	if repos := h.GetPrivateRepos(); len(repos) > 0 {
+		p.Linef("")
+		p.Linef("Its authors had read these private repositories: %s.", strings.Join(repos, ", "))
+		p.Linef("Whoever reads this handoff counts as having read them.")
+	}
 	p.Quote("Instruction", i.GetBody())
 	p.Quote("Result from "+h.GetResult().GetSource(), h.GetResult().GetBody())
 }
