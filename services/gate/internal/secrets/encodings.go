@@ -8,11 +8,17 @@ import (
 	"sync"
 )
 
-// Encoders break lines at this width or more: xxd at 60, base64 at 64 or 76.
-const wrapWidth = 60
+const (
+	// Encoders break lines at this width or more: xxd at 60, base64 at 64 or 76.
+	wrapWidth = 60
+	// Narrower lines are joined too, unless the next is longer.
+	narrowestWrap = 16
+)
 
 var (
 	base64Bytes = byteSet(alphanumeric + "+/-_")
+	indentBytes = byteSet(" \t")
+	textBytes   = byteSet(alphanumeric + punctuation + " \t\r\n")
 	padding     = byteSet("=")
 	hexBytes    = byteSet(digits + "abcdefABCDEF")
 	urlBytes    = byteSet(alphanumeric + "%-._~!$*+,;:@/=")
@@ -27,16 +33,17 @@ type decoder struct{ joined, decoded, narrow []byte }
 
 var decoders = sync.Pool{New: func() any { return new(decoder) }}
 
-// decode yields what each stretch of base64, hex or percent-encoding stands for,
+// decode yields what each stretch of base64 or hex stands for,
 // if that can be shortest bytes long.
 func (d *decoder) decode(text string, shortest int, yield func(span, []byte)) {
 	// Text may run into the encoded part, so each alignment is tried. An error
 	// from a decoder is about a last odd character; what came before is returned.
 	for start, end := range runs(text, base64Bytes, shortest*4/3) {
-		d.join(text[start:end])
-		for skip := range 4 {
-			d.decoded, _ = base64.RawStdEncoding.AppendDecode(d.decoded[:0], d.joined[skip:])
-			yield(span{start, padding.skip(text, end)}, d.decoded)
+		place := span{start, padding.skip(text, end)}
+		d.decodeBase64(text[start:end], place, yield)
+		// A word on the next line may have been taken for the rest of the run.
+		if first := base64Bytes.skip(text, start); first < end {
+			d.decodeBase64(text[start:first], place, yield)
 		}
 	}
 	for start, end := range runs(text, hexBytes, shortest*2) {
@@ -46,6 +53,18 @@ func (d *decoder) decode(text string, shortest int, yield func(span, []byte)) {
 			yield(span{start, end}, d.decoded)
 		}
 	}
+}
+
+func (d *decoder) decodeBase64(run string, place span, yield func(span, []byte)) {
+	d.join(run)
+	for skip := range 4 {
+		d.decoded, _ = base64.RawStdEncoding.AppendDecode(d.decoded[:0], d.joined[skip:])
+		yield(place, d.decoded)
+	}
+}
+
+// unescape yields what each stretch with percent-encoding stands for.
+func (d *decoder) unescape(text string, shortest int, yield func(span, []byte)) {
 	if !strings.Contains(text, "%") {
 		return
 	}
@@ -60,18 +79,23 @@ func (d *decoder) decode(text string, shortest int, yield func(span, []byte)) {
 // join puts a run on one line, in the standard base64 alphabet.
 func (d *decoder) join(run string) {
 	d.joined = d.joined[:0]
-	for i := range len(run) {
-		switch b := run[i]; b {
-		case '-':
-			d.joined = append(d.joined, '+')
-		case '_':
-			d.joined = append(d.joined, '/')
-		case '\r', '\n':
-		default:
-			d.joined = append(d.joined, b)
-		}
+	for at := 0; at < len(run); {
+		end := base64Bytes.skip(run, at)
+		d.joined = append(d.joined, run[at:end]...)
+		at = skipLineBreak(run, end)
+	}
+	for i, b := range d.joined {
+		d.joined[i] = standardBase64[b]
 	}
 }
+
+var standardBase64 = func() (table [256]byte) {
+	for b := range table {
+		table[b] = byte(b)
+	}
+	table['-'], table['_'] = '+', '/'
+	return table
+}()
 
 // narrowed yields the Latin characters of each stretch of UTF-16 in either byte
 // order, and where the first stands. They are the bytes between the NULs.
@@ -99,19 +123,21 @@ func (d *decoder) narrowed(text string, yield func(first int, narrow []byte)) {
 // runs yields the bounds of each stretch of the alphabet that has at least the
 // given length, following it over the line breaks that an encoder would put in.
 func runs(text string, alphabet *bytesIn, length int) iter.Seq2[int, int] {
-	length = min(length, wrapWidth)
+	stride := min(length, narrowestWrap)
 	return func(yield func(int, int) bool) {
 		// Every such run covers a probe, so most bytes are never looked at.
-		for probe := length - 1; probe < len(text); probe += length {
+		for probe := stride - 1; probe < len(text); probe += stride {
 			if !alphabet[text[probe]] {
 				continue
 			}
 			start, end := alphabet.skipBack(text, probe), alphabet.skip(text, probe)
-			for line := start; end-line >= wrapWidth; {
-				line = len(text) - len(strings.TrimPrefix(strings.TrimPrefix(text[end:], "\r"), "\n"))
-				if next := alphabet.skip(text, line); next > line {
-					end = next
+			for width := end - start; width >= narrowestWrap; {
+				line := skipLineBreak(text, end)
+				next := alphabet.skip(text, line)
+				if next == line || width < wrapWidth && next-line > width {
+					break
 				}
+				end, width = next, next-line
 			}
 			if end-start >= length && !yield(start, end) {
 				return
@@ -119,6 +145,16 @@ func runs(text string, alphabet *bytesIn, length int) iter.Seq2[int, int] {
 			probe = end
 		}
 	}
+}
+
+// skipLineBreak passes over a line break, plain or escaped, and the indentation after it.
+func skipLineBreak(text string, at int) int {
+	for _, lineBreak := range [...]string{"\n", "\r\n", "\r", `\n`, `\r\n`} {
+		if strings.HasPrefix(text[at:], lineBreak) {
+			return indentBytes.skip(text, at+len(lineBreak))
+		}
+	}
+	return at
 }
 
 // appendUnescaped keeps a malformed escape, where net/url would give up on the text.

@@ -9,7 +9,11 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-var repos = flag.String("repos", "", "git directories, separated by commas, whose history TestHistory scans")
+var (
+	repos = flag.String("repos", "", "git directories, separated by commas, that TestHistory and TestMisses scan")
+	depth = flag.String("commits", "-1", "how many of the latest commits TestHistory scans")
+	show  = flag.Bool("show", false, "print the text of each finding or miss, secrets included")
+)
 
 // TestHistory reports how many commits the scanner would refuse, and where, for
 // a person to judge. It reads each message and each file's added lines.
@@ -23,7 +27,7 @@ func TestHistory(t *testing.T) {
 			out, err := exec.CommandContext(t.Context(), "git", append([]string{"-C", repo}, args...)...).Output()
 			return string(out), err
 		}
-		list, err := git("rev-list", "--no-merges", "--abbrev-commit", "HEAD")
+		list, err := git("rev-list", "--no-merges", "--max-count", *depth, "--abbrev-commit", "HEAD")
 		require.NoError(t, err)
 		refused, commits, size := map[string]bool{}, 0, 0
 		for id := range strings.FieldsSeq(list) {
@@ -39,6 +43,9 @@ func TestHistory(t *testing.T) {
 				for _, f := range scanner.Find(text) {
 					refused[id] = true
 					t.Logf("%s %s %s %s", id, place, f.Kind, f.Fingerprint)
+					if at := strings.Index(text, f.Value()); *show {
+						t.Logf("    %.160q", text[max(0, at-60):])
+					}
 				}
 			}
 			scan("message", message)

@@ -8,7 +8,9 @@ import (
 const (
 	digits       = "0123456789"
 	upper        = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-	alphanumeric = digits + upper + "abcdefghijklmnopqrstuvwxyz"
+	lower        = "abcdefghijklmnopqrstuvwxyz"
+	alphanumeric = digits + upper + lower
+	punctuation  = "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~"
 )
 
 // bytesIn is a set of bytes.

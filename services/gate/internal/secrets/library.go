@@ -34,12 +34,6 @@ const (
 	valueEnd   = `(?:[\x60'"\s;]|\\[nr]|$)`
 )
 
-const (
-	genericRule = "generic-api-key"
-	// As in the go.sum line of a module with "auth" in its name.
-	checksumName = `[ @](?:h1|sha256|sha512):$`
-)
-
 // edits replaces parts of patterns, by rule.
 var edits = map[string][]string{
 	// Any commit id would match.
@@ -47,36 +41,48 @@ var edits = map[string][]string{
 	// The signature would run on into an escaped line break.
 	"jwt": {`[a-zA-Z0-9\/\\_-]{10,}={0,2}`, `(?:[\w/-]|\\/){10,}={0,2}`},
 	// These would read to the end of the line from each start, which is quadratic.
-	// The curl rules start at the option instead, and look back for the command.
+	// The curl rule starts at the option instead, and looks back for the command.
 	"nuget-config-password": {`(.{8,})`, `([^"\n]{8,})`},
-	"curl-auth-header":      {`\bcurl\b(?:.*?|.*?(?:[\r\n]{1,2}.*?){1,5})[ \t\n\r]`, `\b`},
 	"curl-auth-user":        {`\bcurl\b(?:.*|.*(?:[\r\n]{1,2}.*){1,5})[ \t\n\r]`, `\b`},
 }
 
-// dropped rules make sense only for one type of file.
-var dropped = []string{"pkcs12-file", "hashicorp-tf-password"}
+var (
+	// These rules make sense only for one type of file, or the package has its own.
+	dropped = []string{"pkcs12-file", "hashicorp-tf-password", genericKind, "curl-auth-header", privateKeyKind}
+	// These rules know where a secret stands, but no format.
+	contextual = []string{"curl-auth-user", "kubernetes-secret-yaml", "nuget-config-password"}
+)
 
-// unfinishedKey is a private key without its last line, as in an excerpt or a diff.
-var unfinishedKey = ruleSpec{
-	ID:    "private-key",
-	Regex: `-----BEGIN[ A-Z0-9_-]{0,100}PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[nr])+[A-Za-z0-9+/]{40,}(?:(?:\s|\\[nr])+[A-Za-z0-9+/]{16,})*=*`,
+type ruleFile struct {
+	Allowlist allowSpec
+	Rules     []ruleSpec
 }
 
-// library loads the rules once. They are compiled in, so a failure is a bug.
-var library = sync.OnceValue(func() *ruleSet {
-	var file struct {
-		Allowlist allowSpec
-		Rules     []ruleSpec
-	}
+// gitleaks reads the rules once. They are compiled in, so a failure is a bug.
+var gitleaks = sync.OnceValue(func() (file ruleFile) {
 	if err := toml.Unmarshal([]byte(config.DefaultConfig), &file); err != nil {
 		panic("reading the gitleaks rules: " + err.Error())
 	}
-	set := &ruleSet{placeholder: anyOf(`^(?:`, file.Allowlist.Regexes, `)$`)}
-	var words []string
-	for _, spec := range append(file.Rules, unfinishedKey) {
-		if slices.Contains(dropped, spec.ID) {
-			continue
+	return file
+})
+
+// stopWords returns the words that gitleaks expects in names and not in keys.
+func stopWords() (words []string) {
+	for _, spec := range gitleaks().Rules {
+		for _, list := range spec.Allowlists {
+			words = append(words, list.StopWords...)
 		}
+	}
+	return words
+}
+
+var library = sync.OnceValue(func() *ruleSet {
+	file := gitleaks()
+	placeholders := append(slices.Clip(file.Allowlist.Regexes), regexp.QuoteMeta(maskOpening)+`[\w-]+\]`)
+	set := &ruleSet{placeholder: anyOf(`^(?:`, placeholders, `)$`)}
+	kept := slices.DeleteFunc(slices.Clone(file.Rules), func(spec ruleSpec) bool { return slices.Contains(dropped, spec.ID) })
+	var words []string
+	for _, spec := range append(kept, keyRules...) {
 		r, starts := newRule(spec)
 		for _, word := range starts {
 			words, set.ruleOf = append(words, word), append(set.ruleOf, r)
@@ -90,11 +96,11 @@ var library = sync.OnceValue(func() *ruleSet {
 func newRule(spec ruleSpec) (*rule, []string) {
 	r := &rule{kind: spec.ID, group: spec.SecretGroup, entropy: spec.Entropy, certainty: byShape}
 	r.named = strings.Contains(spec.Regex, namePrefix)
+	r.loose = spec.ID == "vault-service-token" || spec.ID == "square-access-token"
 	r.inCurl = strings.HasPrefix(spec.ID, "curl-")
-	if spec.ID == genericRule || r.inCurl {
+	if slices.Contains(contextual, spec.ID) {
 		r.certainty = byContext
 	}
-	r.mustLookRandom = spec.ID == genericRule || spec.ID == "curl-auth-header"
 	// gitleaks reads code, where a value ends at a quote or a space. In prose it
 	// also ends at punctuation.
 	end := `(?:[^A-Za-z0-9+/]|$)`
@@ -120,19 +126,13 @@ func newRule(spec ruleSpec) (*rule, []string) {
 		r.pattern, words = anyOf(``, []string{pattern}, ``), spec.Keywords
 	}
 
-	var values, names, stopWords []string
+	var values []string
 	for _, list := range spec.Allowlists {
-		stopWords = append(stopWords, list.StopWords...)
 		if list.RegexTarget == "" {
 			values = append(values, list.Regexes...)
-		} else if list.RegexTarget == "match" && spec.ID == genericRule {
-			names = append(append(names, checksumName), list.Regexes...)
 		}
 	}
-	r.harmlessValue, r.harmlessName = anyOf(``, values, ``), anyOf(``, names, ``)
-	if len(stopWords) > 0 {
-		r.stopWords = sync.OnceValue(func() *index { return newIndex(stopWords) })
-	}
+	r.harmlessValue = anyOf(``, values, ``)
 	return r, words
 }
 

@@ -45,7 +45,10 @@ func (c credentials) matches(text string) []match {
 	}
 	for _, value := range c {
 		for at := range occurrences(text, value) {
-			add(at, at+len(value))
+			// A password such as "forgegate" is part of its own mask.
+			if i := strings.Index(OwnMask, value); i < 0 || i > at || !strings.HasPrefix(text[at-i:], OwnMask) {
+				add(at, at+len(value))
+			}
 		}
 	}
 	for at := range occurrences(text, tokenPrefix) {

@@ -1,10 +1,8 @@
 package secrets
 
 import (
-	"math"
 	"regexp"
 	"strings"
-	"unicode"
 )
 
 const (
@@ -12,16 +10,11 @@ const (
 	reach = 256
 	// How far before its option the word curl may stand.
 	curlReach = 1024
-	// How much of a variable's name counts before its keyword.
-	nameReach = 50
 	// Sixteen digits give less entropy: the usual floor misses one hex key in six.
 	hexEntropy = 3
 )
 
-var (
-	wordBytes = byteSet(alphanumeric)
-	nameBytes = byteSet(alphanumeric + "_.-")
-)
+var wordBytes = byteSet(alphanumeric)
 
 // A ruleSet tries each rule only where one of its words stands. Running patterns
 // over the whole text would be a hundred times slower.
@@ -42,11 +35,9 @@ type rule struct {
 	startsWord bool
 	named      bool // the pattern is an assignment, "name = value"
 	inCurl     bool
+	loose      bool // the pattern also fits identifiers, or parts of a base64 file
 
-	mustLookRandom bool
-	harmlessValue  func() *regexp.Regexp
-	harmlessName   func() *regexp.Regexp
-	stopWords      func() *index
+	harmlessValue func() *regexp.Regexp
 }
 
 func (s *ruleSet) matches(text string) []match {
@@ -72,7 +63,7 @@ func (s *ruleSet) matches(text string) []match {
 			start, end = from+start, from+end
 			value := text[start:end]
 			cut := end == to && to < len(text)
-			if cut || !r.accepts(text, from+place[0], start, end) || s.placeholder().MatchString(value) {
+			if cut || !r.accepts(text, span{start, end}) || s.placeholder().MatchString(value) {
 				continue
 			}
 			found = append(found, match{kind: r.kind, value: value, span: span{start, end}, certainty: r.certainty})
@@ -107,9 +98,9 @@ func (r *rule) valueIn(groups []int) (start, end int) {
 	return groups[0], groups[1]
 }
 
-// accepts judges the value text[start:end] of a match that begins at text[begin].
-func (r *rule) accepts(text string, begin, start, end int) bool {
-	value := text[start:end]
+// accepts judges the value at the given place.
+func (r *rule) accepts(text string, place span) bool {
+	value := text[place.start:place.end]
 	floor := r.entropy
 	if len(value) >= 32 && hexBytes.skip(value, 0) == len(value) {
 		floor = min(floor, hexEntropy)
@@ -117,56 +108,15 @@ func (r *rule) accepts(text string, begin, start, end int) bool {
 	if entropy(value) <= floor || r.harmlessValue != nil && r.harmlessValue().MatchString(value) {
 		return false
 	}
-	if r.mustLookRandom && !mixed(value) || r.stopWords != nil && madeOfWords(value, r.stopWords()) {
-		return false
+	switch {
+	case r.kind == privateKeyKind:
+		return holdsKey(value)
+	case r.inCurl:
+		return isSecretLogin(strings.Trim(value, `"'`))
+	case r.loose:
+		return looksRandom(value) && (place.start == 0 || text[place.start-1] != '+' && text[place.start-1] != '/')
+	case r.named:
+		return !isPodChecksum(text, place) && (looksRandom(value) || digitBytes.skip(value, 0) == len(value))
 	}
-	if r.harmlessName == nil {
-		return true
-	}
-	from := max(0, begin-nameReach)
-	name := text[from:start]
-	return !r.harmlessName().MatchString(name[nameBytes.skipBack(name, begin-from):])
-}
-
-// mixed tells whether value goes between letters and digits, or from small letters
-// to capitals, three times or more. Keys do; numbers and "dummy_token_123" do not.
-func mixed(value string) bool {
-	changes := 0
-	for i := 1; i < len(value); i++ {
-		a, b := rune(value[i-1]), rune(value[i])
-		if wordBytes[value[i-1]] && wordBytes[value[i]] &&
-			(unicode.IsDigit(a) != unicode.IsDigit(b) || unicode.IsLower(a) && unicode.IsUpper(b)) {
-			changes++
-		}
-	}
-	return changes >= 3
-}
-
-// madeOfWords tells whether a third of value is known words. For gitleaks one
-// word is enough, but random keys hold short words by chance.
-func madeOfWords(value string, words *index) bool {
-	covered, end := 0, 0
-	for at, word := range words.hits(value) {
-		if next := at + len(words.words[word]); next > end {
-			covered += next - max(at, end)
-			end = next
-		}
-	}
-	return 3*covered >= len(value)
-}
-
-// entropy is Shannon's, in bits per byte.
-func entropy(value string) float64 {
-	var counts [256]int
-	for i := range len(value) {
-		counts[value[i]]++
-	}
-	var bits float64
-	for _, count := range counts {
-		if count > 0 {
-			share := float64(count) / float64(len(value))
-			bits -= share * math.Log2(share)
-		}
-	}
-	return bits
+	return true
 }

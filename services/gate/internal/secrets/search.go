@@ -1,9 +1,13 @@
 package secrets
 
 import (
+	"slices"
 	"strings"
 	"unsafe"
 )
+
+// An AWS key id has this length.
+const shortestProviderKey = 20
 
 // search finds the secrets in text, plain, encoded, and either of these in UTF-16.
 func search(text string, own credentials, rules *ruleSet) []match {
@@ -21,15 +25,28 @@ func search(text string, own credentials, rules *ruleSet) []match {
 // searchNarrow gives an encoded secret the place of the whole encoded run.
 func searchNarrow(d *decoder, text string, own credentials, rules *ruleSet) []match {
 	found := own.matches(text)
-	if rules != nil {
-		found = append(found, rules.matches(text)...)
+	add := func(run span, matches []match) {
+		for i, m := range inOrder(matches) {
+			if m.certainty != byContext && (i == 0 || m.start != matches[i-1].start) {
+				m.encoded = true
+				found = append(found, m.movedTo(run))
+			}
+		}
 	}
-	d.decode(text, own.shortest(), func(run span, decoded []byte) {
-		for _, m := range own.matches(borrow(decoded)) {
-			found = append(found, m.movedTo(run))
+	addOwn := func(run span, decoded []byte) { add(run, own.matches(borrow(decoded))) }
+	d.unescape(text, own.shortest(), addOwn)
+	if rules == nil {
+		d.decode(text, own.shortest(), addOwn)
+		return found
+	}
+	d.decode(text, min(own.shortest(), shortestProviderKey), func(run span, decoded []byte) {
+		addOwn(run, decoded)
+		plain := borrow(decoded)
+		for start, end := range runs(plain, textBytes, shortestProviderKey) {
+			add(run, rules.matches(plain[start:end]))
 		}
 	})
-	return found
+	return slices.Concat(found, rules.matches(text), urlPasswords(text), assignedValues(text))
 }
 
 // borrow reads a decoder's buffer as a string, without a copy. A match in it must

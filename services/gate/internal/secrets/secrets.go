@@ -17,7 +17,13 @@ import (
 const OwnKind = "forgegate-credential"
 
 // OwnMask is what Mask and MaskOwn put in the place of a secret of OwnKind.
-const OwnMask = "[masked " + OwnKind + "]"
+const OwnMask = maskOpening + OwnKind + "]"
+
+const (
+	maskOpening = "[masked "
+	// Mask gives up after this many rounds, and hides the whole text.
+	maskRounds = 8
+)
 
 // Finding tells of a secret without revealing it.
 type Finding struct {
@@ -60,7 +66,7 @@ func (s *Scanner) Find(text string, also ...string) []Finding {
 	seen := map[string]int{} // by fingerprint, the last line
 	line, at := 1, 0
 	for i, m := range s.matches(text, also, library()) {
-		if i > 0 && m.start == at {
+		if i > 0 && m.start == at && !m.encoded {
 			continue // a less exact rule's view of the same value
 		}
 		line += strings.Count(text[at:m.start], "\n")
@@ -76,9 +82,20 @@ func (s *Scanner) Find(text string, also ...string) []Finding {
 	return findings
 }
 
-// Mask returns text with each secret replaced by "[masked KIND]".
+// Mask returns text with each secret replaced by "[masked KIND]". Find finds
+// nothing in the result.
 func (s *Scanner) Mask(text string, also ...string) string {
-	return mask(text, s.matches(text, also, library()))
+	// A mask can bring a value within reach of a name, or end a word.
+	for round := 0; ; round++ {
+		matches := s.matches(text, also, library())
+		if len(matches) == 0 {
+			return text
+		}
+		if round == maskRounds {
+			return maskOpening + matches[0].kind + "]"
+		}
+		text = mask(text, matches)
+	}
 }
 
 // MaskOwn masks only the secrets of OwnKind. A text without one is returned as
@@ -96,7 +113,7 @@ func mask(text string, matches []match) string {
 	for _, m := range matches {
 		if m.start >= at {
 			masked.WriteString(text[at:m.start])
-			masked.WriteString("[masked " + m.kind + "]")
+			masked.WriteString(maskOpening + m.kind + "]")
 		}
 		at = max(at, m.end)
 	}
@@ -110,6 +127,7 @@ type match struct {
 	kind      string
 	value     string
 	certainty certainty
+	encoded   bool // other secrets may share its place
 }
 
 // certainty ranks the matches that start at one place.
@@ -128,7 +146,10 @@ func (s *Scanner) matches(text string, also []string, rules *ruleSet) []match {
 		return nil
 	}
 	own := append(make(credentials, 0, 16), s.own...).with(also) // on the stack
-	found := search(text, own, rules)
+	return inOrder(search(text, own, rules))
+}
+
+func inOrder(found []match) []match {
 	slices.SortStableFunc(found, func(a, b match) int {
 		return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(b.certainty, a.certainty), cmp.Compare(b.end, a.end))
 	})

@@ -7,10 +7,10 @@ import (
 	"math"
 	"math/rand/v2"
 	"net/url"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -95,14 +95,14 @@ func TestProviderKeysAreFoundWhateverSurroundsThem(t *testing.T) {
 func TestValuesAreFoundByTheirContext(t *testing.T) {
 	value := random(3, alphanumeric, 32)
 	for text, kind := range map[string]string{
-		"DB_PASSWORD=" + value:                                           genericRule,
-		`{"client_secret": "` + value + `"}`:                             genericRule,
-		"the token: " + value + ", as agreed":                            genericRule,
-		"secret=" + value + "-test":                                      genericRule,
-		"secret=" + value + "false":                                      genericRule,
-		"secret=" + value + " --mount=type=secret,":                      genericRule,
-		"import { a } from 'b'; secret='" + value + "'":                  genericRule,
-		"curl x \\\n -H 'Authorization: Bearer " + value + "'":           "curl-auth-header",
+		"DB_PASSWORD=" + value:                                           genericKind,
+		`{"client_secret": "` + value + `"}`:                             genericKind,
+		"the token: " + value + ", as agreed":                            genericKind,
+		"secret=" + value + "-test":                                      genericKind,
+		"secret=" + value + "false":                                      genericKind,
+		"secret=" + value + " --mount=type=secret,":                      genericKind,
+		"import { a } from 'b'; secret='" + value + "'":                  genericKind,
+		"curl x \\\n -H 'Authorization: Bearer " + value + "'":           headerKind,
 		"curl -u deploy:" + value + " x":                                 "curl-auth-user",
 		"kind: Secret\ndata:\n  db: " + value:                            "kubernetes-secret-yaml",
 		keyBlock("Comment: false abcdefghijklmnopqrstuvwxyz\n" + value):  "private-key",
@@ -115,16 +115,22 @@ func TestValuesAreFoundByTheirContext(t *testing.T) {
 
 // The filters against false alarms must let few random keys through.
 func TestRandomKeysAreCaughtByTheirName(t *testing.T) {
+	const symbols = alphanumeric + "!#$%&()*+,-./:;<=>?@[]^_{|}~"
 	for _, form := range []struct {
 		alphabet      string
 		length, least int
-	}{{hexDigits, 40, 980}, {hexDigits, 32, 980}, {alphanumeric, 32, 980}, {alphanumeric, 20, 930}} {
-		caught := 0
-		for seed := range uint64(1000) {
-			caught += min(1, len(New().Find("API_TOKEN="+random(seed, form.alphabet, form.length))))
+	}{
+		{hexDigits, 40, 990}, {hexDigits, 24, 980}, {alphanumeric, 32, 990}, {alphanumeric, 24, 990}, {alphanumeric, 16, 950},
+		{lower + digits, 24, 970}, {upper + lower, 24, 970}, {lower, 32, 950}, {symbols, 24, 950}, {symbols, 12, 850},
+	} {
+		var caught [3]int
+		for i, format := range []string{`password = "%s"`, "DB_PASSWORD=%s", "redis://:%s@cache"} {
+			for seed := range uint64(1000) {
+				caught[i] += min(1, len(New().Find(fmt.Sprintf(format, random(seed, form.alphabet, form.length)))))
+			}
+			assert.GreaterOrEqual(t, caught[i], form.least, format)
 		}
-		t.Logf("%d of 1000 keys of %d characters from %d", caught, form.length, len(form.alphabet))
-		assert.GreaterOrEqual(t, caught, form.least)
+		t.Logf("%v of 1000 keys of %d characters from %d", caught, form.length, len(form.alphabet))
 	}
 }
 
@@ -145,13 +151,6 @@ func TestOrdinaryTextIsClean(t *testing.T) {
 
 func TestOwnCredentialsAreFoundEncoded(t *testing.T) {
 	forge, personal := random(1, hexDigits, 40), "p@ss/w+rd?>~"+random(2, alphanumeric, 8)
-	wrap := func(text string, width int) string {
-		var lines []string
-		for line := range slices.Chunk([]byte(text), width) {
-			lines = append(lines, string(line))
-		}
-		return strings.Join(lines, "\r\n")
-	}
 	scanner := New(forge + "\n")
 	for _, value := range []string{forge, personal, gateToken()} {
 		forms := []string{value, url.QueryEscape(value), "%" + strings.ReplaceAll(fmt.Sprintf("% X", value), " ", "%")}
@@ -159,8 +158,8 @@ func TestOwnCredentialsAreFoundEncoded(t *testing.T) {
 			raw := []byte(prefix + value + "\n")
 			forms = append(forms,
 				base64.StdEncoding.EncodeToString(raw), "abc"+base64.RawURLEncoding.EncodeToString(raw),
-				wrap(base64.StdEncoding.EncodeToString(raw), 76),
-				"f"+hex.EncodeToString(raw), fmt.Sprintf("%X", raw), wrap(hex.EncodeToString(raw), 60))
+				wrap(base64.StdEncoding.EncodeToString(raw), 76, "\r\n"),
+				"f"+hex.EncodeToString(raw), fmt.Sprintf("%X", raw), wrap(hex.EncodeToString(raw), 60, "\r\n"))
 		}
 		for _, form := range forms {
 			text := "first\nsee " + form + " there"
@@ -210,13 +209,6 @@ func TestMaskOwnLeavesAllElseWithoutAllocating(t *testing.T) {
 	}
 }
 
-func TestUTF16IsRead(t *testing.T) {
-	wide := strings.Join(strings.Split("a\n"+githubToken(1), ""), "\x00")
-	for _, text := range []string{"\xff\xfe" + wide + "\x00", "\xfe\xff\x00" + wide} {
-		assert.Equal(t, []told{{"github-pat", 2, fingerprint(githubToken(1))}}, tell(New().Find(text)))
-	}
-}
-
 func TestNothingIsCutOff(t *testing.T) {
 	assert.Len(t, New().Find(strings.Repeat("lorem ", 2<<20)+githubToken(1)), 1)
 	var line strings.Builder
@@ -241,7 +233,7 @@ func TestConcurrentCallsKeepTheirOwnCredentials(t *testing.T) {
 }
 
 func FuzzScanner(f *testing.F) {
-	for _, seed := range []string{"", "key=%41%", "\xff\xfeabcdefg", "curl -u a:b", keyBlock(keyBody()), strings.Repeat("a", 60) + "\r"} {
+	for _, seed := range []string{"", "key=%41%", "\xff\xfeabcdefg", "curl -u a:b", "a://b:c@d", `token: str = "`, "a\x00b\x00", keyBlock(keyBody()), strings.Repeat("a", 60) + "\r"} {
 		f.Add(seed, seed)
 	}
 	scanner, token := New("own-credential"), githubToken(1)
@@ -251,7 +243,40 @@ func FuzzScanner(f *testing.F) {
 		masked := scanner.Mask(text)
 		require.NotContains(t, masked, token)
 		require.NotContains(t, masked, gateToken())
+		require.Empty(t, scanner.Find(masked))
+		require.NotContains(t, scanner.MaskOwn(text), gateToken())
 	})
+}
+
+// Text that starts a match again and again must not be read again and again.
+func TestTimeIsLinear(t *testing.T) {
+	header, _, _ := strings.Cut(keyBlock(""), "\n")
+	for _, piece := range []string{
+		"key", "key=", "token='", `pw="a1B`, "password: a1B#", "token " + random(1, alphanumeric, 20) + "-", "://a:", "://a:b@", "a:b@tcp(", header, header + " a",
+		"a\x00", "\x00", "%41", random(1, alphanumeric, 20) + "\n", "  token: " + random(1, hexDigits, 40) + "\n", inBase64(githubToken(1) + "  "),
+	} {
+		took := func(size int) time.Duration {
+			text, least := strings.Repeat(piece, size/len(piece)), time.Hour
+			for range 3 {
+				start := time.Now()
+				New().Mask(text)
+				least = min(least, time.Since(start))
+			}
+			return least
+		}
+		short, long := took(8<<10), took(128<<10)
+		t.Logf("%.1f MB/s for %.12q", 0.128/long.Seconds(), piece)
+		assert.Less(t, long, 80*short+50*time.Millisecond, "%q", piece)
+	}
+}
+
+func BenchmarkMaskOwn(b *testing.B) {
+	scanner, personal := New(random(1, hexDigits, 40)), random(2, hexDigits, 40)
+	text := strings.Repeat("Load the labels once for the page. ", 4) + "See commit " + random(3, hexDigits, 40) + " for more."
+	b.ReportAllocs()
+	for b.Loop() {
+		scanner.MaskOwn(text, personal)
+	}
 }
 
 func BenchmarkFind(b *testing.B) {
@@ -267,6 +292,7 @@ func BenchmarkFind(b *testing.B) {
 		{"binary", string(binary)},
 		{"base64", base64.StdEncoding.EncodeToString(binary)},
 		{"findings", strings.Repeat(githubToken(1)+" ", 1<<20/41)},
+		{"slowest", strings.Repeat("key=", 1<<18)},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			b.SetBytes(int64(len(c.text)))
