@@ -157,6 +157,7 @@ func TestIdentifiersPass(t *testing.T) {
 		"key = x509.MarshalPKCS1PrivateKey(k)", "privateKey: PKCS8EncodedKeySpec", "token = base64UrlEncodedSha256Hmac", "password = s3Cfg.db2Pw1x9",
 		"secret = b64d(h2b(x1,y2))[0:32]", `key: "TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256"`, `token = "oauth2AccessTokenV2Response"`,
 		"if !s.ReadUint16"+"LengthPrefixed(&a) {", "AAAA+EAAA"+random(1, alphanumeric, 40)+"+AAAA", "'getToken',\n  '"+id+"',", random(1, alphanumeric, 24)+"Key: "+id,
+		"heroku_app = 00000000-1111-2222-3333-444444444444", "adafruit_client = default_settings_of_the_client_1", "this.password=h2b64uJq;",
 		"twitter_client = OAuth2UserHandlerWithPKCE2",
 		`key_id = "`+id+`"`, `publicKey: "`+id+`"`, `tokenizer = "`+id+`"`, `bypass = "`+id+`"`, `author: "`+id+`"`, `monkey = "`+id+`"`,
 		`HeaderKeySessionID, "`+id+`"`, "Fix the token refresh in "+id, "Fix authorization in "+id, "API_TOKEN=\nCOMMIT="+id, "cache-key: "+id,
@@ -210,5 +211,7 @@ func TestMaskedTextHasNoFindings(t *testing.T) {
 		assert.Empty(t, scanner.Find(masked), masked)
 	}
 	assert.Equal(t, "it is "+OwnMask, scanner.Mask("it is forgegate"))
+	// Each mask completes the credential anew.
+	assert.Equal(t, OwnMask, New("]abcdefg").Mask("]"+strings.Repeat("abcdefg", 20)))
 	assertClean(t, "[masked github-pat]: "+key)
 }

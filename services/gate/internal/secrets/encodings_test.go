@@ -55,6 +55,11 @@ func TestTheNextLineDoesNotHideAnEncodedKey(t *testing.T) {
 	assert.Equal(t, []string{"aws-access-token"}, kinds(New().Find(text)))
 }
 
+// Otherwise a source map or an image would be refused for what looks like a setting.
+func TestOnlyKnownFormatsAreFoundEncoded(t *testing.T) {
+	assertClean(t, inBase64("kind: Secret\ndata:\n  a: "+random(1, alphanumeric, 24)))
+}
+
 // Otherwise allowing the first would let the second through.
 func TestEachKeyInOneEncodedRunIsReported(t *testing.T) {
 	assert.Len(t, New().Find(inBase64(githubToken(1)+" "+githubToken(2))), 2)

@@ -1,5 +1,5 @@
 // Package secrets finds and masks credentials in text: those that the gitleaks
-// rules describe, and the gate's own.
+// rules describe, random values that stand where a secret would, and the gate's own.
 //
 // It takes the rules from gitleaks but not the detector, which obeys comments
 // in the text, logs values, and is quadratic in the number of findings.

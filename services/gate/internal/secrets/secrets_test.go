@@ -292,7 +292,7 @@ func BenchmarkFind(b *testing.B) {
 		{"binary", string(binary)},
 		{"base64", base64.StdEncoding.EncodeToString(binary)},
 		{"findings", strings.Repeat(githubToken(1)+" ", 1<<20/41)},
-		{"slowest", strings.Repeat("key=", 1<<18)},
+		{"slowest", strings.Repeat("token "+random(1, alphanumeric, 20)+"-", 1<<15)},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			b.SetBytes(int64(len(c.text)))
