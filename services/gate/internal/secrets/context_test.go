@@ -105,7 +105,7 @@ func TestQuotedValuesAreFoundInEveryFormOfAssignment(t *testing.T) {
 		`public string Password { get; set; } = @"%s";`, `$config['db']['password'] = '%s';`, `config[:secret_key_base] ||= "%s"`,
 		`define('AUTH_KEY', '%s');`, `os.getenv("API_TOKEN", "%s")`, "getenv(\n  'API_TOKEN',\n  '%s')", `process.env.API_KEY ?? "%s"`, `env.get("TOKEN") or "%s"`,
 		`let token = String::from("%s");`, `app.secret_key = b'%s'`, "API_KEY = (\n    \"%s\"\n)", `token <- "%s"`, `ds.setPassword("%s");`,
-		`auth=("deploy", "%s")`, `<add key="ApiKey" value="%s"/>`, `{"name": "API_TOKEN", "value": "%s"}`, `if token == "%s":`,
+		`auth=("deploy", "%s")`, `<add key="ClearTextPassword" value="%s"/>`, `{"name": "API_TOKEN", "value": "%s"}`, `if token == "%s":`,
 		"variable \"db_password\" {\n  type = string\n  default = \"%s\"\n}", `CREATE USER a WITH PASSWORD '%s';`, `$env:API_TOKEN = "%s"`,
 		`token: Annotated[str, "x"] = "%s"`, `std::string token{"%s"};`, "ADMINPASS = \\\n  '%s'",
 		`API_KEYS = ["%s"]`, `STRIPE_KEY_PROD = """%s"""`, `@api_token "%s"`, `dbPass: '%s'`, `DB_PASSWORD                       = "%s"`,
@@ -145,7 +145,7 @@ func TestPlaceholdersAndVariablesPass(t *testing.T) {
 		"django-insecure-change-me-in-production", "ThisIsNotARealSecretKey123", "^(?=.*[a-z])(?=.*[0-9])[A-Za-z0-9]{8,}$", "/run/secrets/db_v2_password",
 		"$2b$12$" + random(1, alphanumeric, 53), "sha256:" + random(1, hexDigits, 64), "2024-01-02T03:04:05Z", "Mot de passe oublié", "[masked generic-api-key]",
 	} {
-		assertClean(t, `password: "`+value+`"`, "SECRET_KEY="+value, `<add key="Password" value="[masked nuget-config-password]"/>`)
+		assertClean(t, `password: "`+value+`"`, "SECRET_KEY="+value, `<add key="Password" value="`+value+`"/>`)
 	}
 	assertClean(t, "curl -u admin:admin123 x", "curl -u 'elastic:changeme' x")
 }

@@ -40,17 +40,16 @@ var edits = map[string][]string{
 	"sourcegraph-access-token": {`|[a-fA-F0-9]{40})`, `)`},
 	// The signature would run on into an escaped line break.
 	"jwt": {`[a-zA-Z0-9\/\\_-]{10,}={0,2}`, `(?:[\w/-]|\\/){10,}={0,2}`},
-	// These would read to the end of the line from each start, which is quadratic.
-	// The curl rule starts at the option instead, and looks back for the command.
-	"nuget-config-password": {`(.{8,})`, `([^"\n]{8,})`},
-	"curl-auth-user":        {`\bcurl\b(?:.*|.*(?:[\r\n]{1,2}.*){1,5})[ \t\n\r]`, `\b`},
+	// This would read to the end of the line from each start, which is quadratic.
+	// It starts at the option instead, and looks back for the command.
+	"curl-auth-user": {`\bcurl\b(?:.*|.*(?:[\r\n]{1,2}.*){1,5})[ \t\n\r]`, `\b`},
 }
 
 var (
 	// These rules make sense only for one type of file, or the package has its own.
-	dropped = []string{"pkcs12-file", "hashicorp-tf-password", genericKind, "curl-auth-header", privateKeyKind}
+	dropped = []string{"pkcs12-file", "hashicorp-tf-password", genericKind, "curl-auth-header", "nuget-config-password", privateKeyKind}
 	// These rules know where a secret stands, but no format.
-	contextual = []string{"curl-auth-user", "kubernetes-secret-yaml", "nuget-config-password"}
+	contextual = []string{"curl-auth-user", "kubernetes-secret-yaml"}
 )
 
 type ruleFile struct {
@@ -78,8 +77,7 @@ func stopWords() (words []string) {
 
 var library = sync.OnceValue(func() *ruleSet {
 	file := gitleaks()
-	placeholders := append(slices.Clip(file.Allowlist.Regexes), regexp.QuoteMeta(maskOpening)+`[\w-]+\]`)
-	set := &ruleSet{placeholder: anyOf(`^(?:`, placeholders, `)$`)}
+	set := &ruleSet{placeholder: anyOf(`^(?:`, file.Allowlist.Regexes, `)$`)}
 	kept := slices.DeleteFunc(slices.Clone(file.Rules), func(spec ruleSpec) bool { return slices.Contains(dropped, spec.ID) })
 	var words []string
 	for _, spec := range append(kept, keyRules...) {
