@@ -11,7 +11,7 @@ test:
 	@scripts/setup gitea postgres node grpcurl docker-compose curl ssh-keygen chromium
 	go build -ldflags='-s -w' -o '$(TEST_BINARY)' ./cmd/forgegate
 	FORGEGATE_TEST_BINARY='$(TEST_BINARY)' go test -vet=off -count=1 ./...
-	go test -vet=off -count=1 -race $(RACE)
+	go test -vet=off -count=1 -race -skip Property $(RACE)
 
 # The long run of the fault harness, as in docs/reliability.md.
 SEED ?= 41

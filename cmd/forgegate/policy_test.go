@@ -108,6 +108,10 @@ func TestWorkMadeOutsideTheGateIsJudgedOnGitea(t *testing.T) {
 	}
 	open("good", "notes.md")
 	open("bad", "server.key")
+	assert.Contains(t, u.fails("check", "pr", "1", "--apply-labels", "--post-status"), "identity.post_status")
+	assert.NotContains(t, get("/issues/1/labels"), "Codex")
+	u.write("policy/settings.yaml", "identity: {post_status: true}")
+	u = u.with("FORGEGATE_POLICY=policy")
 	u.ok("check", "pr", "1", "--apply-labels", "--post-status")
 	assert.Contains(t, get("/issues/1/labels"), "bot/OpenAI/Codex Web")
 	assert.Contains(t, get("/commits/good/status"), `"state":"success"`)

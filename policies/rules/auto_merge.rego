@@ -11,7 +11,6 @@ hold contains {
 } if {
 	input.pull.auto_merge
 	settings.branches.hold_auto_merge
-	input.mode != "check"
 	not _stops_it
 }
 

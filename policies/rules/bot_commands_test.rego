@@ -27,3 +27,17 @@ test_passes_paths if {
 
 	count(found) == 0
 }
+
+test_passes_quoted_commands if {
+	request := testing.request({"body": "Run `bors r+`, or:\n```\n/lgtm\n```\n/retest\n@codex review"})
+	found := bot_commands.hold with input as request
+
+	count(found) == 0
+}
+
+test_holds_assigning_an_agent if {
+	request := testing.request({"assignees": ["Copilot", "dana"]})
+	found := bot_commands.hold with input as request
+
+	testing.messages(found) == {"assigning Copilot starts an agent outside the gate"}
+}

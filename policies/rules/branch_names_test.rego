@@ -26,3 +26,17 @@ test_holds_despite_a_clearance if {
 
 	testing.messages(found) == {"writes to branch work are reviewed by a person"}
 }
+
+test_refuses_the_name_of_a_tag if {
+	request := testing.request({"branch": {"name": "v1", "change": "create", "shadows_tag": true}})
+	found := branch_names.deny with input as request
+
+	testing.messages(found) == {"a tag is named v1, and a clone of that name would get this branch in its place"}
+}
+
+test_holds_a_new_branch_that_deploys if {
+	request := testing.request({"branch": {"name": "gh-pages", "change": "create"}})
+	found := branch_names.hold with input as request
+
+	testing.messages(found) == {"making a branch named gh-pages may publish or deploy it"}
+}

@@ -45,3 +45,12 @@ test_judges_a_moved_file_by_its_source if {
 
 	testing.messages(found) == {"b.go looks cut off: 600 lines would become 80"}
 }
+
+test_passes_a_file_shortened_on_purpose if {
+	request := testing.request({
+		"files": [{"path": "a.go", "whole": true, "old_lines": 300, "lines": 9, "shorten": true}],
+	})
+	found := cut_off.deny with input as request
+
+	count(found) == 0
+}

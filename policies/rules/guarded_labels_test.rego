@@ -21,7 +21,7 @@ test_keeps_blockers if {
 }
 
 test_passes_a_reviewed_pull_request if {
-	request := testing.request({"mode": "check", "labels": ["approved"]})
+	request := testing.request({"mode": "check", "action": "create_pull_request", "labels": ["approved"]})
 	found := guarded_labels.deny with input as request
 
 	count(found) == 0

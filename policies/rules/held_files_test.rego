@@ -32,3 +32,22 @@ test_passes_the_rest if {
 
 	count(found) == 0
 }
+
+test_holds_a_file_under_another_name if {
+	request := testing.request({
+		"files": [{"path": "a.md", "linked_as": ["CLAUDE.md"]}, {"path": "b.md", "imported_by": ["AGENTS.md"]}],
+	})
+	found := held_files.hold with input as request
+
+	testing.messages(found) == {
+		"a.md is also CLAUDE.md, whose changes are reviewed by a person",
+		"AGENTS.md imports b.md, so its changes are reviewed by a person",
+	}
+}
+
+test_passes_an_imported_readme if {
+	request := testing.request({"files": [{"path": "README.md", "imported_by": ["AGENTS.md"]}]})
+	found := held_files.hold with input as request
+
+	count(found) == 0
+}

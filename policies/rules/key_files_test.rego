@@ -38,3 +38,19 @@ test_allows_deleting if {
 
 	count(found) == 0
 }
+
+test_passes_certificates_and_moves if {
+	request := testing.request({
+		"files": [{"path": "ca.pem", "certificates_only": true}, {"path": "b/.env", "unchanged_from": "a/.env"}],
+	})
+	found := key_files.deny with input as request
+
+	count(found) == 0
+}
+
+test_refuses_a_move_that_makes_a_key_file if {
+	request := testing.request({"files": [{"path": ".env", "unchanged_from": ".env.example"}]})
+	found := key_files.deny with input as request
+
+	testing.messages(found) == {".env is a key or environment file"}
+}

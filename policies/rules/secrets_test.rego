@@ -58,3 +58,10 @@ test_a_file_named_after_a_fingerprint_is_not_allowed if {
 
 	count(found) == 1
 }
+
+test_passes_what_the_default_branch_has if {
+	request := testing.request({"secrets": [{"kind": "generic-api-key", "path": "a.py", "known": true}]})
+	found := secrets.deny with input as request
+
+	count(found) == 0
+}

@@ -88,6 +88,23 @@ func TestWhatWasReviewedOrJudgedIsNotHeldAgain(t *testing.T) {
 	w.done(w.CommitFiles(w.claude, &pb.CommitFilesRequest{Repo: app, Branch: "first", Message: "Merge", MergeFrom: "main"}))
 }
 
+func TestABranchVouchesForItsFilesAndNotForItsHistory(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, policy{"settings.yaml": "branches: {rewrite_own: true}"})
+	w.person("rejected", map[string]string{".env": "A=1\n"})
+	c := w.clone(app)
+	c.git("checkout", "--quiet", "rejected")
+	w.done(c.commit("Drop it", map[string]string{".env": ""}).push(w.claude, "work"))
+	w.expect("held gained_files")(w.CreateBranch(w.claude, &pb.CreateBranchRequest{Repo: app, Branch: "again", Base: "rejected"}))
+	c.git("checkout", "--quiet", "HEAD~")
+	w.expect("held gained_files")(c.push(w.claude, "work"))
+
+	w.app.Protect("stable")
+	dropped := w.person("stable", map[string]string{workflow: "deploy: true\n"})
+	w.person("stable", map[string]string{workflow: "deploy: false\n"})
+	w.expect("held gained_files")(w.CreateBranch(w.claude, &pb.CreateBranchRequest{Repo: app, Branch: "old", Base: dropped}))
+}
+
 func TestANewBranchDoesNotBringBackOldCI(t *testing.T) {
 	t.Parallel()
 	const pinned = "steps:\n  - uses: actions/checkout@%s\n    with: {a: b}\n  - image: postgres:%s\n    go-version: '%s'\n"

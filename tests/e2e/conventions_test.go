@@ -23,7 +23,7 @@ func (w *world) setClock(moment string) {
 
 func TestGitmojiSprints(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, "", preset("gitmoji-sprints"))
+	w := newWorld(t, "overrides: [{when: {agent: codex-web}, identity: {post_status: true}}]", preset("gitmoji-sprints"))
 	const claudeLabel, codexLabel = "bot/Anthropic/ClaudeAI", "bot/OpenAI/Codex Web"
 	r := w.repo(rig.Repo{Name: "app", Files: map[string]string{"README.md": "x"}, Labels: []string{claudeLabel, codexLabel, "project/app", "sprint-v1", "sprint-v26", "bug"}})
 	claude := w.agent("claude", r)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/names"
 )
 
 // This file is about the commits that a change takes in from the forge's other branches.
@@ -32,18 +33,24 @@ func (ch *Change) foundations() (ids []string) {
 	return slices.Compact(ids)
 }
 
-// accepted returns the tips whose history needs no judging: the branch itself, the default branch, and the trusted ones.
-func (ch *Change) accepted(trusted []string) []string {
-	tips := []string{ch.Update.GetOldCommit(), ch.view.Head(ch.view.DefaultBranch())}
-	for _, branch := range trusted {
-		tips = append(tips, ch.view.Head(branch))
+// accepted returns the tips whose history needs no judging: those of the default branch and the named
+// ones, and that of the branch itself unless it is rewritten.
+func (ch *Change) accepted(branches []string) []string {
+	tips := ch.view.heads(append([]string{ch.view.DefaultBranch()}, branches...))
+	if old := ch.Update.GetOldCommit(); old != "" && !ch.Update.GetRewrite() {
+		tips = append(tips, old)
 	}
-	return slices.DeleteFunc(tips, func(id string) bool { return id == "" })
+	return tips
 }
 
-// Gains reports whether the change takes in commits that neither the branch, the default branch nor a trusted branch has.
-func (ch *Change) Gains(ctx context.Context, trusted []string) (bool, error) {
-	accepted := ch.accepted(trusted)
+// heads returns the commits at those of the branches that exist.
+func (v *View) heads(branches []string) []string {
+	return slices.DeleteFunc(names.Of(branches, v.Head), func(id string) bool { return id == "" })
+}
+
+// Gains reports whether the change takes in commits that neither the branch, the default branch nor one of the named has.
+func (ch *Change) Gains(ctx context.Context, branches []string) (bool, error) {
+	accepted := ch.accepted(branches)
 	foundations := slices.DeleteFunc(ch.foundations(), func(id string) bool { return slices.Contains(accepted, id) })
 	if len(foundations) == 0 {
 		return false, nil
@@ -83,11 +90,14 @@ func (ch *Change) Lenders(ctx context.Context) (branches []string, err error) {
 }
 
 // Gained returns, as a change of one commit, the files that the gained commits leave on the branch with a
-// content that no accepted branch has, nor had where those commits left it. It is nil if there are none.
-// It shares the objects of ch, and cannot be pushed.
-func (ch *Change) Gained(ctx context.Context, trusted []string) (*Change, error) {
-	if gains, err := ch.Gains(ctx, trusted); !gains || err != nil {
-		return nil, err
+// content that no accepted or trusted branch has, nor an accepted one had where those commits left it.
+// A trusted branch vouches for its files but not for its history, where a file may have come and gone
+// unjudged. The result is nil if there are no such files. It shares the objects of ch, and cannot be pushed.
+func (ch *Change) Gained(ctx context.Context, accepted, trusted []string) (*Change, error) {
+	vouching := ch.view.heads(append([]string{ch.Update.GetBranch()}, trusted...))
+	foundations := slices.DeleteFunc(ch.foundations(), func(id string) bool { return slices.Contains(vouching, id) })
+	if len(foundations) == 0 {
+		return nil, nil //nolint:nilnil // nothing is gained
 	}
 	result, err := ch.store.snapshotOf(ctx, ch.Update.GetNewCommit())
 	if err != nil {
@@ -97,8 +107,8 @@ func (ch *Change) Gained(ctx context.Context, trusted []string) (*Change, error)
 		Change: &Change{Update: &pb.RefUpdate{}, view: ch.view, store: ch.store, onForge: true, whole: ch},
 		result: result, files: map[string]*pb.PlannedFile{},
 	}
-	for _, foundation := range ch.foundations() {
-		if err := net.add(ctx, foundation, ch.accepted(trusted)); err != nil {
+	for _, foundation := range foundations {
+		if err := net.add(ctx, foundation, ch.accepted(accepted), vouching); err != nil {
 			return nil, err
 		}
 	}
@@ -122,7 +132,7 @@ type netChange struct {
 	baselines []baseline
 }
 
-func (n *netChange) add(ctx context.Context, foundation string, accepted []string) error {
+func (n *netChange) add(ctx context.Context, foundation string, accepted, vouching []string) error {
 	forks, err := n.view.store.mergeBases(ctx, foundation, accepted)
 	if err != nil || slices.Contains(forks, foundation) {
 		return err
@@ -131,7 +141,7 @@ func (n *netChange) add(ctx context.Context, foundation string, accepted []strin
 		forks = []string{""} // An unrelated history starts from nothing.
 	}
 	var known []*snapshot
-	for _, id := range slices.Concat(forks, accepted) {
+	for _, id := range slices.Concat(forks, accepted, vouching) {
 		files, err := n.store.snapshotOf(ctx, id)
 		if err != nil {
 			return err

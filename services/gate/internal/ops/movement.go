@@ -71,13 +71,13 @@ func (b *branches) openPulls(ctx context.Context) (_ []*pb.PullRequest, err erro
 }
 
 // gained returns the files that a change takes in unjudged, or nil. What a protected branch has was
-// reviewed, and what only the caller has written to a branch was judged then. The branches in also are trusted too.
-func (b *branches) gained(ctx context.Context, change *gitcache.Change, also ...string) (*gitcache.Change, error) {
+// reviewed, and what only the caller has written to a branch was judged then. Commits of the accepted branches gain nothing.
+func (b *branches) gained(ctx context.Context, change *gitcache.Change, accepted ...string) (*gitcache.Change, error) {
 	lenders, err := change.Lenders(ctx)
 	if err != nil || len(lenders) == 0 {
 		return nil, err
 	}
-	trusted := also
+	var trusted []string
 	for _, branch := range b.likelyProtectedFirst(lenders) {
 		_, ok, err := b.w.LeftAt(ctx, branch, b.view.Head(branch))
 		if err == nil && !ok {
@@ -90,7 +90,7 @@ func (b *branches) gained(ctx context.Context, change *gitcache.Change, also ...
 			trusted = append(trusted, branch)
 		}
 	}
-	return change.Gained(ctx, trusted)
+	return change.Gained(ctx, accepted, trusted)
 }
 
 // likelyProtectedFirst spends the look-ups on the branches that settings close to agents.

@@ -71,11 +71,11 @@ func (s *Server) checkPullRequest(ctx context.Context, w *facts.World, req *pb.C
 		return nil, err
 	}
 	result, err := s.check(ctx, agent, &pb.CheckOpening{Repo: repo, Pull: pull}, &pb.CheckCommits{Repo: repo, Pull: pull})
-	if missing := names.Without(result.GetLabels(), pull.GetLabels()); req.GetApplyLabels() && len(missing) > 0 {
-		_, err = s.write(ctx, agent, &pb.UpdatePullRequestRequest{Repo: repo, PullNumber: number, AddLabels: missing})
-	}
 	if req.GetPostStatus() && err == nil {
 		_, err = s.write(ctx, agent, &pb.PostStatus{Repo: repo, PullNumber: number, Status: verdictStatus(result, pull.GetHeadCommit())})
+	}
+	if missing := names.Without(result.GetLabels(), pull.GetLabels()); req.GetApplyLabels() && len(missing) > 0 && err == nil {
+		_, err = s.write(ctx, agent, &pb.UpdatePullRequestRequest{Repo: repo, PullNumber: number, AddLabels: missing})
 	}
 	return result, err
 }

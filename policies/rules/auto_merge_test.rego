@@ -1,0 +1,47 @@
+package forgegate.rules.auto_merge_test
+
+import data.forgegate.rules.auto_merge
+import data.forgegate.testing
+
+test_holds_a_change if {
+	request := testing.request({
+		"action": "update_pull_request",
+		"target": {"number": 7},
+		"pull": {"auto_merge": true},
+		"state": "open",
+	})
+	found := auto_merge.hold with input as request
+
+	testing.messages(found) == {"pull request 7 will merge by itself, and this could set that off"}
+}
+
+test_passes_closing if {
+	request := testing.request({
+		"action": "update_pull_request",
+		"target": {"number": 7},
+		"pull": {"auto_merge": true},
+		"state": "closed",
+	})
+	found := auto_merge.hold with input as request
+
+	count(found) == 0
+}
+
+test_passes_drafting if {
+	request := testing.request({
+		"action": "update_pull_request",
+		"target": {"number": 7},
+		"pull": {"auto_merge": true},
+		"draft": true,
+	})
+	found := auto_merge.hold with input as request
+
+	count(found) == 0
+}
+
+test_passes_another_pull_request if {
+	request := testing.request({"action": "update_pull_request", "state": "open"})
+	found := auto_merge.hold with input as request
+
+	count(found) == 0
+}
