@@ -61,6 +61,9 @@ func (c *clone) push(caller context.Context, branch string) (*pb.WriteResult, er
 	head := c.git("rev-parse", "HEAD")
 	packing := rig.GitCommand(c.dir, "pack-objects", "--quiet", "--revs", "--stdout")
 	packing.Stdin = strings.NewReader(head + "\n")
+	if base := c.w.app.Head("main"); rig.GitCommand(c.dir, "cat-file", "-e", base).Run() == nil {
+		packing.Stdin = strings.NewReader(head + "\n^" + base + "\n")
+	}
 	pack, err := packing.Output()
 	require.NoError(c.w.t, err)
 	stream, err := c.w.Push(caller)

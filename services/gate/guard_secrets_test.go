@@ -81,6 +81,15 @@ func TestTheGatesOwnTokenIsMaskedInEveryAnswer(t *testing.T) {
 	w.done(w.CommitFiles(w.claude, edit("work", "config", secrets.OwnMask, "$TOKEN")))
 }
 
+func TestAHeldFileMayKeepASecretThatItHad(t *testing.T) {
+	t.Parallel()
+	w, secret := newWorld(t, nil), newSecret()
+	req := put("work", workflow, secret+"\nnew\n")
+	req.BasedOn = w.person("main", map[string]string{workflow: secret + "\n"})
+	id := w.expect("held held_files")(w.CommitFiles(w.claude, req)).GetApprovalId()
+	assert.NotContains(t, fmt.Sprint(w.show(id), w.records("")), secret)
+}
+
 func TestAHoldsRequestGoesWhenItCloses(t *testing.T) {
 	t.Parallel()
 	for name, end := range map[string]func(w *world, id string){

@@ -4,7 +4,6 @@ package approval
 
 import (
 	"context"
-	"encoding/base64"
 	"fmt"
 	"slices"
 	"strings"
@@ -126,12 +125,12 @@ func diffOf(ctx context.Context, w *facts.World, write *ops.Write) (string, []*p
 }
 
 // CheckStorable refuses to store a request with a secret that the write itself would not add,
-// and that the policy has therefore not seen: one that an edit removes, for instance.
+// and that the policy has therefore not seen: one that an edit removes, for instance. A file's
+// whole content may keep one on an unchanged line, as a pushed pack does, until the hold closes.
 func CheckStorable(w *facts.World, request proto.Message, allowed []*pb.SecretFinding) (refusal error) {
 	facts.Texts(request, func(field, text string) {
-		if strings.HasSuffix(field, "content_base64") {
-			decoded, _ := base64.StdEncoding.DecodeString(text)
-			text = string(decoded)
+		if strings.HasSuffix(field, "].content") || strings.HasSuffix(field, "].content_base64") {
+			return
 		}
 		for _, found := range w.Secrets(text) {
 			if refusal == nil && !slices.ContainsFunc(allowed, func(seen *pb.SecretFinding) bool { return seen.GetFingerprint() == found.Fingerprint }) {
