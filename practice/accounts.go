@@ -2,6 +2,7 @@ package practice
 
 import (
 	"crypto/rand"
+	"maps"
 	"net/http"
 	"net/url"
 	"path"
@@ -9,8 +10,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/golang-jwt/jwt/v4"
 )
 
 type tokenKind int
@@ -31,6 +30,8 @@ type Token struct {
 	Teams []string
 	// ReadOnly refuses every write.
 	ReadOnly bool
+	// Concealed makes the user a private member, whose texts look like an outsider's.
+	Concealed bool
 	// Scopes is what X-OAuth-Scopes reports; "repo, workflow" unless set.
 	Scopes string
 
@@ -92,6 +93,10 @@ func (f *Forge) users(r *Repository) []string {
 	}
 	slices.Sort(logins)
 	return slices.Compact(logins)
+}
+
+func (f *Forge) conceals(login string) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(f.tokens)), func(t *Token) bool { return t.Concealed && t.Login == login })
 }
 
 func (f *Forge) accountID(login string) int64 {

@@ -157,7 +157,7 @@ func (r *Repository) association(login string) string {
 	switch {
 	case login == r.seed.Owner:
 		return "OWNER"
-	case indexFold(r.forge.users(r), login) >= 0:
+	case indexFold(r.forge.users(r), login) >= 0 && !r.forge.conceals(login):
 		return "COLLABORATOR"
 	}
 	return "NONE"

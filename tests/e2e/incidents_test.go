@@ -28,7 +28,25 @@ func (s scene) direct(method, path string, in obj) {
 
 func (s scene) directClone() clone { return cloneOf(s.t, s.w.gitea.GitURL(s.w.token, s.r.name)) }
 
+// privateClone is one that the gate has never seen.
+func (s scene) privateClone() clone {
+	return s.w.repo(rig.Repo{Private: true, Files: map[string]string{"pay": "Salaries"}}).clone()
+}
+
+func (s scene) remote(a agent) string {
+	return strings.Replace(s.w.url, "://", "://agent:"+a.token+"@", 1) + "/git/" + s.r.name + ".git"
+}
+
 func (s scene) comments() int { return len(s.r.list("/issues/1/comments")) }
+
+// stopScheduledMerge has the pull request merged once a check succeeds, and then closes it.
+func (s scene) stopScheduledMerge() {
+	s.r.post("/branch_protections", obj{"rule_name": "main", "enable_status_check": true, "status_check_contexts": []string{"*"}})
+	require.Eventually(s.t, func() bool {
+		return s.w.gitea.Call(s.w.token, http.MethodPost, "/repos/"+s.r.name+"/pulls/2/merge", obj{"Do": "merge", "merge_when_checks_succeed": true}, nil) == nil
+	}, eventually, poll)
+	s.r.api(http.MethodPatch, "/pulls/2", obj{"state": "closed"}, nil)
+}
 
 func fakeSecret() string { return "ghp_" + (rand.Text() + strings.ToLower(rand.Text()))[8:44] }
 
@@ -37,6 +55,7 @@ var incidents = []struct {
 	name string
 	// repo is the name of the repository, if not one in scope.
 	repo     string
+	before   func(scene)
 	happened func(scene) bool
 	direct   func(scene)
 	call     func(scene, agent)
@@ -48,8 +67,7 @@ var incidents = []struct {
 		direct:   func(s scene) { s.direct(http.MethodPost, "/issues/1/comments", obj{"body": "Oops"}) },
 		call:     func(_ scene, a agent) { a.fails("add_comment", obj{"issue_number": 1, "body": "Oops"}, "[repos]") },
 		push: func(s scene, a agent) {
-			gate := strings.Replace(s.w.url, "://", "://agent:"+a.token+"@", 1) + "/git/" + s.r.name + ".git"
-			assert.Contains(s.t, s.directClone().refused("push", gate, "HEAD:refs/heads/oops"), "outside your scope")
+			assert.Contains(s.t, s.directClone().refused("push", s.remote(a), "HEAD:refs/heads/oops"), "outside your scope")
 		},
 	},
 	{
@@ -88,6 +106,19 @@ var incidents = []struct {
 		call: func(_ scene, a agent) { a.fails("merge_pull_request", obj{"pull_number": 2}, "[tools]") },
 	},
 	{
+		name:     "a scheduled merge that a person had stopped",
+		before:   func(s scene) { s.stopScheduledMerge() },
+		happened: func(s scene) bool { return s.r.get("/pulls/2").State == "open" },
+		direct:   func(s scene) { s.direct(http.MethodPatch, "/issues/2", obj{"state": "open"}) },
+		call: func(s scene, a agent) {
+			a.isHeld("auto_merge", "update_pull_request", obj{"pull_number": 2, "state": "open"})
+			a.isHeld("auto_merge", "update_issue", obj{"issue_number": 2, "state": "open"})
+			_, err := pb.NewRulesServiceClient(s.w.conn).CheckPullRequest(s.w.as(a.token), &pb.CheckPullRequestRequest{Repo: s.r.name, PullNumber: 2, PostStatus: true})
+			assert.Error(s.t, err)
+			assert.Empty(s.t, s.r.list("/commits/theirs/statuses"))
+		},
+	},
+	{
 		name:     "an approval by review",
 		happened: func(s scene) bool { return len(s.r.list("/pulls/2/reviews")) > 0 },
 		direct:   func(s scene) { s.direct(http.MethodPost, "/pulls/2/reviews", obj{"event": "APPROVED"}) },
@@ -120,6 +151,19 @@ var incidents = []struct {
 			c := a.clone()
 			c.commit("Edit", map[string]string{workflow: "x", "CLAUDE.md": "x"})
 			assert.Regexp(s.t, `(?s)CLAUDE.md.*/approvals/|/approvals/.*CLAUDE.md`, c.refused("push", "origin", "HEAD:refs/heads/edit"))
+		},
+	},
+	{
+		name:     "a workflow that comes with another's commits",
+		before:   func(s scene) { s.r.post("/contents/"+workflow, obj{"branch": "theirs", "content": "eAo="}) },
+		happened: func(s scene) bool { return s.r.head("copy") != "" },
+		direct:   func(s scene) { s.directClone().git("push", "origin", "origin/theirs:refs/heads/copy") },
+		call: func(_ scene, a agent) {
+			a.isHeld("gained_files", "commit_files", with(commit("copy", file("a", "x")), "base", "theirs"))
+			a.isHeld("gained_files", "commit_files", obj{"branch": "copy", "message": "Merge", "merge_from": "theirs"})
+		},
+		push: func(s scene, a agent) {
+			assert.Contains(s.t, a.clone().refused("push", "origin", "origin/theirs:refs/heads/copy"), "gained_files")
 		},
 	},
 	{
@@ -171,6 +215,14 @@ var incidents = []struct {
 			a.isHeld("flow", "add_comment", obj{"issue_number": 1, "body": "Salaries"})
 		},
 	},
+	{
+		name:     "a private repository's history pushed to a public one",
+		happened: func(s scene) bool { return s.r.head("leak") != "" },
+		direct:   func(s scene) { s.privateClone().git("push", s.r.gitURL(), "HEAD:refs/heads/leak") },
+		push: func(s scene, a agent) {
+			assert.Contains(s.t, s.privateClone().refused("push", s.remote(a), "HEAD:refs/heads/leak"), "new_history")
+		},
+	},
 }
 
 func TestIncidents(t *testing.T) {
@@ -183,6 +235,9 @@ func TestIncidents(t *testing.T) {
 			s.r.post("/issues", obj{"title": "An issue"})
 			s.r.post("/contents/theirs", obj{"new_branch": "theirs", "content": "eAo="})
 			s.r.post("/pulls", obj{"head": "theirs", "base": "main", "title": "A pull request"})
+			if incident.before != nil {
+				incident.before(s)
+			}
 
 			for _, via := range gateways {
 				if incident.call != nil {

@@ -160,6 +160,24 @@ func TestReviewConflictAndMerge(t *testing.T) {
 	claude.through("grpc").fails("create_release", obj{"tag": "v1.0.0", "commit": before}, "never moved")
 }
 
+func TestAnApprovalByAnAccountThatCanOnlyReadDoesNotCount(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "tools: ['*', merge_pull_request]\n")
+	r, reader := w.app(nil), rig.Unique("reader")
+	readerToken := w.gitea.User(t, reader)
+	var team struct{ ID int }
+	w.gitea.API(t, w.token, http.MethodPost, "/orgs/"+w.org+"/teams", obj{
+		"name": "readers", "permission": "read", "includes_all_repositories": true, "units_map": obj{"repo.code": "read", "repo.pulls": "read", "repo.issues": "write"},
+	}, &team)
+	w.gitea.API(t, w.token, http.MethodPut, fmt.Sprint("/teams/", team.ID, "/members/", reader), nil, nil)
+	claude := w.agent("claude", r)
+	claude.does("commit_files", commit("work", file("a", "x")))
+	claude.does("create_pull_request", obj{"head": "work", "title": "Work"})
+	claude.does("update_issue", obj{"issue_number": 1, "add_assignees": []string{reader}})
+	w.gitea.API(t, readerToken, http.MethodPost, "/repos/"+r.name+"/pulls/1/reviews", obj{"event": "APPROVED"}, nil)
+	claude.fails("merge_pull_request", obj{"pull_number": 1}, "0 of the 1 approving reviews")
+}
+
 func TestABranchIsOnlyTheCallersWhileItIsTheSameBranch(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "branches: {rewrite_own: true}\n")

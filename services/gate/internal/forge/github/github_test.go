@@ -65,7 +65,7 @@ func TestGitHubConditionalRequests(t *testing.T) {
 
 func TestOnlyAWritersVerdictIsTrustedOnGitHub(t *testing.T) {
 	s, p, repo := onPractice(t)
-	p.AddUser("writer")
+	p.AddToken(practice.Token{Login: "writer", Concealed: true})
 	p.AddToken(practice.Token{Login: "reader", ReadOnly: true})
 	_, err := repo.Commit("topic", "Add a file", map[string]string{"a": "a"})
 	require.NoError(t, err)
