@@ -28,10 +28,12 @@ deny contains {
 	"fix": "Remove that line. Reviews are on the pull request.",
 } if {
 	some commit in input.commits
-	some [line, trailer, who] in regex.find_all_string_submatch_n(`\n[ \t]*([A-Za-z-]+)[ \t]*:[ \t]*(\S.*)`, commit.message, -1)
+	some [line, trailer, who] in regex.find_all_string_submatch_n(_trailer, commit.message, -1)
 	forgegate.match(settings.commits.deny_trailers, trailer)
 	not startswith(concat("", [lower(who), " "]), concat("", [lower(input.caller.agent), " "]))
 }
+
+_trailer := `\n[ \t]*([A-Za-z-]+)[ \t]*:[ \t]*(\S.*)`
 
 describe contains sprintf("Name nobody else in these trailers of a commit message: %s.", [lib.listed(trailers)]) if {
 	trailers := settings.commits.deny_trailers

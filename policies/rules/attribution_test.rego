@@ -25,9 +25,7 @@ test_allows_the_own_address if {
 }
 
 test_refuses_anothers_review if {
-	request := testing.request({
-		"commits": [{"message": "Fix\n\nreviewed-by: Dana <d@example.com>\nTested-by: claude"}],
-	})
+	request := testing.request({"commits": [{"message": "Fix\n\nreviewed-by: Dana <d@example.com>\nTested-by: claude"}]})
 	found := attribution.deny with input as request
 
 	testing.messages(found) == {"a commit message says \"reviewed-by: Dana <d@example.com>\", which only they can say"}

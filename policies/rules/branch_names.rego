@@ -15,19 +15,19 @@ deny contains {
 	not forgegate.match(settings.branches.allow, input.branch.name)
 }
 
-hold contains {"message": sprintf("writes to branch %s are reviewed by a person", [input.branch.name])} if {
-	settings.branches.hold != []
-	input.branch.change != ""
-	forgegate.match(settings.branches.hold, input.branch.name)
-}
-
 deny contains {
-	"message": sprintf("a tag is named %s, and a clone of that name would get this branch in its place", [input.branch.name]),
+	"message": sprintf("a tag is named %s, and a clone of that name would get this branch", [input.branch.name]),
 	"fix": "Choose another name for the branch.",
 	"branch": input.branch.name,
 } if {
 	input.branch.shadows_tag
 	input.branch.change == "create"
+}
+
+hold contains {"message": sprintf("writes to branch %s are reviewed by a person", [input.branch.name])} if {
+	settings.branches.hold != []
+	input.branch.change != ""
+	forgegate.match(settings.branches.hold, input.branch.name)
 }
 
 hold contains {

@@ -31,7 +31,7 @@ test_refuses_the_name_of_a_tag if {
 	request := testing.request({"branch": {"name": "v1", "change": "create", "shadows_tag": true}})
 	found := branch_names.deny with input as request
 
-	testing.messages(found) == {"a tag is named v1, and a clone of that name would get this branch in its place"}
+	testing.messages(found) == {"a tag is named v1, and a clone of that name would get this branch"}
 }
 
 test_holds_a_new_branch_that_deploys if {

@@ -32,9 +32,7 @@ test_a_clearance_lifts_only_its_reason if {
 }
 
 test_two_clearances_lift_both if {
-	request := testing.request({
-		"branch": {"own": false, "auto_merge": true, "cleared": true, "auto_merge_cleared": true},
-	})
+	request := testing.request({"branch": {"own": false, "auto_merge": true, "cleared": true, "auto_merge_cleared": true}})
 	found := branch_ownership.hold with input as request
 
 	count(found) == 0

@@ -47,9 +47,7 @@ test_judges_a_moved_file_by_its_source if {
 }
 
 test_passes_a_file_shortened_on_purpose if {
-	request := testing.request({
-		"files": [{"path": "a.go", "whole": true, "old_lines": 300, "lines": 9, "shorten": true}],
-	})
+	request := testing.request({"files": [{"path": "a.go", "whole": true, "old_lines": 300, "lines": 9, "shorten": true}]})
 	found := cut_off.deny with input as request
 
 	count(found) == 0

@@ -1,5 +1,5 @@
 # METADATA
-# description: Files that arrive with another's commits wait for a person, if the rules would not let the caller commit them.
+# description: Files that come with another's commits wait for a person, if a rule objects to them.
 package forgegate.rules.gained_files
 
 # The caller cannot mend another's commits, so even a refusal becomes this one hold.

@@ -1,5 +1,5 @@
 # METADATA
-# description: Changes to CI, code owners, agent instructions and tool settings wait for a person, under any of their names.
+# description: Changes to CI, code owners, agent instructions and tool settings wait for a person.
 package forgegate.rules.held_files
 
 import data.forgegate.lib

@@ -34,9 +34,10 @@ test_passes_the_rest if {
 }
 
 test_holds_a_file_under_another_name if {
-	request := testing.request({
-		"files": [{"path": "a.md", "linked_as": ["CLAUDE.md"]}, {"path": "b.md", "imported_by": ["AGENTS.md"]}],
-	})
+	request := testing.request({"files": [
+		{"path": "a.md", "linked_as": ["CLAUDE.md"]},
+		{"path": "b.md", "imported_by": ["AGENTS.md"]},
+	]})
 	found := held_files.hold with input as request
 
 	testing.messages(found) == {

@@ -40,9 +40,10 @@ test_allows_deleting if {
 }
 
 test_passes_certificates_and_moves if {
-	request := testing.request({
-		"files": [{"path": "ca.pem", "certificates_only": true}, {"path": "b/.env", "unchanged_from": "a/.env"}],
-	})
+	request := testing.request({"files": [
+		{"path": "ca.pem", "certificates_only": true},
+		{"path": "b/.env", "unchanged_from": "a/.env"},
+	]})
 	found := key_files.deny with input as request
 
 	count(found) == 0

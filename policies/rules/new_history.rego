@@ -7,9 +7,9 @@ hold contains {
 	"fix": "Check that the clone is of this repository. If it is meant, wait for a person.",
 } if {
 	input.repo.visibility != "private"
+	input.mode != "check"
 	some commit in input.commits
 	commit.root
-	input.mode != "check"
 }
 
 describe contains "A person must approve a push of an unrelated history to a public repository." if {

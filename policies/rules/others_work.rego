@@ -1,5 +1,5 @@
 # METADATA
-# description: Closing or reviving another's pull request waits for a person, and so does closing many of others' issues.
+# description: Closing or reviving another's pull request, or closing many of others' issues, waits for a person.
 package forgegate.rules.others_work
 
 import data.settings

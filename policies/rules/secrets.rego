@@ -7,7 +7,7 @@ import data.settings
 deny contains {
 	"message": sprintf("a secret (%s) is in %s", [secret.kind, secret.place]),
 	"fix": _fix(secret),
-	"paths": [path | some path in [secret.path]; path != ""],
+	"paths": [secret.path | secret.path != ""],
 } if {
 	some secret in input.secrets
 	not _allowed(secret)

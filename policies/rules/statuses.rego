@@ -8,8 +8,7 @@ deny contains {
 	"message": "this caller may not post a status, which can set off a scheduled merge",
 	"fix": "Leave post_status out, or have a person set `identity.post_status` for this agent.",
 } if {
-	some field in input.changes
-	field == "status"
+	"status" in input.changes
 	not settings.identity.post_status
 }
 
