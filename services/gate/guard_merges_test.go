@@ -48,13 +48,13 @@ func TestAClearanceLiftsOnlyTheReasonThatWasShown(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, nil)
 	number := w.personsPull("theirs", practice.Pull{})
-	clear := func(id string) {
+	grant := func(id string) {
 		require.NoError(t, second(w.Approve(w.admin, &pb.ApproveRequest{Id: id, Sha256: w.show(id).GetSha256(), ClearHours: 1})))
 	}
-	clear(w.held(w.CommitFiles(w.claude, addFile("theirs", "a"))))
+	grant(w.held(w.CommitFiles(w.claude, addFile("theirs", "a"))))
 	w.done(w.CommitFiles(w.claude, addFile("theirs", "b")))
 	w.app.SetAutoMerge(int(number), true)
-	clear(w.held(w.CommitFiles(w.claude, addFile("theirs", "c"))))
+	grant(w.held(w.CommitFiles(w.claude, addFile("theirs", "c"))))
 	w.done(w.CommitFiles(w.claude, addFile("theirs", "d")))
 }
 

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-
 	"forgegate/practice"
 	"forgegate/tests/rig"
 )
