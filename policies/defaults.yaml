@@ -6,7 +6,7 @@ branches:
   allow: ["**"]
   deny: [main, master, "release/**"]
   hold: []
-  hold_new: ["{gh-,gl-,}pages", "prod{,uction}", staging, "releases/**"]
+  deploying: ["{gh-,gl-,}pages", "{prod,production,staging,deploy}{,/**}", "production-??", "releases/**"]
   deny_default: true
   deny_protected: true
   hold_others: true
@@ -20,7 +20,7 @@ commits:
   hold: false
   require_ref: false
   append_ref: false
-  deny_trailers: ["{reviewed,approved,acked,tested}-by"]
+  deny_trailers: ["{reviewed,approved,acked,tested}{,-and-*}-by"]
 
 files:
   allow: ["**"]
@@ -29,13 +29,15 @@ files:
   keys:
     - "**/.env"
     - "**/.env{.,-,_}*"
-    - "**/*.{env,pem,key,p12,pfx,ppk,jks,keystore}"
-    - "**/id_{rsa,dsa,ecdsa,ed25519,ecdsa_sk,ed25519_sk}"
+    - "**/*.{env,pem,key,p8,p12,pfx,ppk,jks,keystore}"
+    - "**/id_{rsa,dsa,ecdsa,ed25519}{,[-_.]*}"
     - "**/{.,_}netrc"
-    - "**/.{git-credentials,pgpass,pypirc,s3cfg,vault-token,dockercfg}"
+    - "**/.{git-credentials,pgpass,pypirc,s3cfg,vault-token,dockercfg,my.cnf,mylogin.cnf,dev.vars,boto,terraformrc}"
+    - "**/{pgpass.conf,kubeconfig,credentials.tfrc.json}"
     - "**/.{aws,gem,cargo}/credentials{,.toml}"
-    - "**/.kube/config"
-    - "**/*.tfstate{,.backup}"
+    - "**/.{kube/config,docker/config.json}"
+    - "**/*.tfstate{,.backup,.*.backup}"
+    - "!**/id_*.pub"
     - "!**/.env*{example,sample,template}{,.local,.md}"
     - "!**/.env*.{dist,defaults,schema,tmpl,tpl,d.ts}"
     - "!**/*{example,sample,template}.env"
@@ -44,41 +46,43 @@ files:
     - &actions ".{github,gitea,forgejo}/{workflows,actions}/**"
     - &action "**/action.{yml,yaml}"
     - &gitlab "{**/*.gitlab-ci.yml,.gitlab/ci/**}"
-    - &folders ".{circleci,buildkite,woodpecker,tekton,semaphore,teamcity,harness,builds,azure-pipelines,azuredevops,ado}/**"
-    - &named "{,.}{woodpecker,drone,travis,cirrus,appveyor,codemagic,bitrise,bitbucket-pipelines,buildkite,cloudbuild,buildspec,codefresh,taskcluster,zuul,prow}.{yml,yaml,star,jsonnet}"
-    - &azure "**/{,.}azure-pipelines*.{yml,yaml}"
-    - &jenkins "**/Jenkinsfile{,.*}"
+    - &folders ".{circleci,buildkite,woodpecker,tekton,semaphore,teamcity,harness,builds,azure-pipelines,azuredevops,ado,pipelines,zuul.d}/**"
+    - &more "{zuul.d,bamboo-specs}/**"
+    - &named "{,.}{woodpecker,drone,travis,cirrus,appveyor,codemagic,bitrise,bitbucket-pipelines,buildkite,codefresh,taskcluster,zuul,prow,vsts-ci,readthedocs,amplify}.{yml,yaml,star,jsonnet}"
+    - &clouds "**/{,.}{azure-pipelines,cloudbuild,buildspec}*.{yml,yaml,json}"
+    - &jenkins "**/{Jenkinsfile,Jenkinsfile[-_.]*,*.jenkinsfile}"
+    - ".build.yml"
     # Who reviews, what bots do, and what else is checked out.
     - "**/{CODEOWNERS,OWNERS,OWNERS_ALIASES}"
-    - "{,.github/}{,.}{mergify,kodiak,policy,bulldozer,pullapprove,coderabbit,asf}.{yml,yaml,toml}"
-    - "{.mergify/**,bors.toml,atlantis.yaml}"
-    - ".github/{settings,dependabot}.{yml,yaml}"
+    - "{,.github/}{,.}{mergify,kodiak,bulldozer,pullapprove,coderabbit,asf,pr_agent,triagebot}.{yml,yaml,toml}"
+    - "{.{mergify,aviator,cm}/**,.policy.yml,bors.toml,atlantis.yaml}"
+    - ".github/{settings,dependabot,labeler,auto-approve,auto-merge}.{yml,yaml}"
     - "{,.github/,.gitlab/,.gitea/,.forgejo/}{renovate.json,.renovaterc}*"
     - ".gitmodules"
     # What instructs agents and gives them tools.
     - &agents "**/AGENT{,S,S.override}.md"
     - &claude "**/CLAUDE{,.local}.md"
-    - &gemini "**/{GEMINI,QWEN,WARP,CRUSH}.md"
-    - "**/.{cursorrules,windsurfrules,clinerules,roorules,roomodes,goosehints,augment-guidelines}"
+    - &gemini "{**/GEMINI,QWEN,WARP,CRUSH}.md"
+    - "**/.{cursorrules,windsurfrules,clinerules,roorules,roorules-*,roomodes,goosehints,augment-guidelines}"
     - ".rules"
     - "**/.{agents,amazonq,augment,claude,clinerules,codex,continue,cursor,devin,factory,gemini,junie,kilocode,kiro,opencode,openhands,qwen,trae,windsurf}/**"
-    - "**/.{roo,goose}/**"
+    - "**/.{roo,goose,agent,aiassistant,amp,claude-plugin}/**"
     - "**/{,.}{opencode,crush}.{json,jsonc}"
     - "**/.aider.conf.{yml,yaml}"
     - &copilot ".github/copilot-instructions.md"
-    - ".github/{agents,chatmodes,hooks,instructions,prompts,skills}/**"
+    - ".github/{agents,chatmodes,copilot,hooks,instructions,prompts,skills}/**"
     - "**/{,.}mcp.json"
     - "**/forgegate.{yaml,yml}"
     - "**/.forgegate/**"
     # What runs unasked on a colleague's machine.
     - "**/.{vscode,zed}/tasks.json"
     - "**/.devcontainer{.json,/**}"
-    - "**/.{husky,githooks}/**"
+    - "**/.{husky,githooks,lefthook}/**"
     - "**/.pre-commit-config.{yml,yaml}"
-    - "{,.}lefthook.{yml,yaml,toml,json}"
-    - ".{lfsconfig,gitpod.yml}"
-  ci: [*actions, *action, *gitlab, *folders, *named, *azure, *jenkins]
-  instructions: [*agents, *claude, *gemini, "**/.claude/**/*.md", *copilot]
+    - "{,.,.config/}lefthook{,-local}.{yml,yaml,toml,json}"
+    - ".{lfsconfig,gitpod.yml,gitpod.yaml,overcommit.yml,huskyrc,huskyrc.*}"
+  ci: [*actions, *action, *gitlab, *folders, *more, *named, *clouds, *jenkins]
+  instructions: [*agents, *claude, *gemini, "**/.claude/**/*.md", "**/.cursor/**/*.mdc", *copilot]
   certificates: ["**/*.{pem,key}"]
   warn_imports:
     - "**/README{,.*}"
@@ -97,20 +101,26 @@ labels:
   allow: ["**"]
   deny:
     # Those that approve or merge, alone or after a scope such as "status/".
-    - "{,**/,*:,*: }{lgtm,automerge,auto{-, ,_}merge,merge,merge{-, ,_,}{queue,me,it,ready},merge{-, ,_}when{-, ,_}*,ship{-, ,_,}it}"
-    - "{,**/}{,*[-_: ]}approved"
+    - "{,**/,*:,*: }{lgtm,auto{-, ,_,}{merge,approve}{,[-_:]*},merge,merge{-, ,_,}{queue,me,it,ready},merge{-, ,_}when{-, ,_}*,ship{-, ,_,}it}"
+    - "{,**/,*:,*: }{skip,no}{-, ,_}review"
+    - "{,**/}{,*[-_: ]}approved{,[-_ ]by[-_ ]*}"
     - "{,**/,*:,*: }{ready,ok,safe}{ to ,-to-,_to_, for ,-for-}{test,merge,deploy,ship,land}"
     - "!{,**/}{,*[-_: ]}not{-, ,_}approved"
     # Those that deploy, or start an agent outside the gate.
-    - "{,**/,*:,*: }deploy{,[-_: ]*}"
+    - "{,**/,*:,*: }{,auto-,auto}deploy{,[-_:]*, to *}"
     - "deploy/**"
     - "{jules,fix-me,openhands}"
+    # These only say what something is about.
+    - "!{area,component,kind,type,topic,scope,module}{/,:,: }{merge,deploy}"
+    - "!deploy[-_]{fail,error,bug,issue}*"
   keep:
     - "**/*{do-not-,do not ,do_not_,dont-,don't }merge*"
     - "do-not-merge/**"
+    - "{,**/}{dnm,{no,hold}{-, ,_}merge,do{-, ,_}not{-, ,_}deploy,changes{-, ,_}requested}"
+    - "{,**/}*review{-, ,_}{required,needed}"
     - "{,**/}{,*[-_: ]}{hold,blocked,wip,work{-, ,_}in{-, ,_}progress}"
     - "{,**/,*:,*: }blocked[-_: ]*"
-    - "{,**/,*:,*: }{needs,requires,awaiting,pending}[-_: ]*{review,approval,signoff,sign-off}"
+    - "{,**/,*:,*: }{needs,requires,awaiting,pending}[-_: ]*{review,approval,signoff,sign-off,qa}"
   agent_prefix: ""
   agents: {}
   project_prefix: ""
@@ -139,15 +149,16 @@ text:
   max_mentions: 10
   hold_commands:
     # What approves, merges, deploys, or changes what the gate guards.
-    - "/{lgtm,approve,merge,automerge,land,ship,ok-to-test,unhold,remove-hold,override,deploy,publish,label,remove-label,close,reopen}"
-    - "/{hold cancel,trunk merge,aviator merge}"
+    - "/{lgtm,approve,merge,automerge,land,ship,ok-to-test,unhold,remove-hold,override,deploy,fast-forward,label,remove-label,close,reopen}"
+    - "/{hold cancel,trunk merge,aviator merge,terraform apply,q dev}"
     - ".deploy"
-    - "@dependabot {merge,squash}"
+    - "@dependabot {merge,squash,close,reopen}"
+    - "@{coderabbitai approve,pytorchbot merge,pytorchmergebot merge}"
     - "@{mergify,mergifyio} {queue,requeue}"
     - "{,@}bors {r,r+,r=*,merge,d+,d=*,delegate*}"
     - "{,@}{atlantis,digger,terrateam} {apply,unlock,import,state}"
     # What starts an agent outside the gate.
-    - "@{codex,claude,copilot,cursor,devin,jules,gemini-cli,openhands,openhands-agent}{, *}"
+    - "@{codex,claude,copilot,cursor,cursoragent,devin-ai-integration,google-labs-jules,gemini-cli,openhands,openhands-agent}{, *}"
     - "/{oc,opencode}"
     - "!@{codex,cursor} review"
 

@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
 	"log/slog"
 	"os"
 	"strings"
@@ -63,6 +65,16 @@ func (a *app) judgedAs(agent string) string {
 func (a *app) onStore(run func(context.Context, client, []string) error) func(context.Context, []string) error {
 	return func(ctx context.Context, args []string) error {
 		return a.call(ctx, a.settings.StoreOnly, func(ctx context.Context, c client) error { return run(ctx, c, args) })
+	}
+}
+
+// onExistingStore is onStore for a command that would seem to work on a new, empty store, and have no effect.
+func (a *app) onExistingStore(run func(context.Context, client, []string) error) func(context.Context, []string) error {
+	return func(ctx context.Context, args []string) error {
+		if _, err := os.Stat(a.settings.Data); a.settings.Gate+a.settings.Store == "" && errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("no gate has its data in %s, so nothing was done: pass your gate's --data, or --gate", a.settings.Data)
+		}
+		return a.onStore(run)(ctx, args)
 	}
 }
 

@@ -88,3 +88,9 @@ func TestAClearanceIsListedAndEnded(t *testing.T) {
 	assert.Contains(t, u.ok("clearances", "end", u.list("clearances", "list")[0]["id"].(string)), "Ended.")
 	assert.Empty(t, u.list("clearances", "list"))
 }
+
+func TestAControlThatWouldDoNothingFails(t *testing.T) {
+	u := newUser(t)
+	assert.Contains(t, u.fails("pause", "--data", "mistyped"), "no gate has its data in")
+	assert.Contains(t, u.fails("token", "create", "ci", "--expires", ""), "--expires cannot be")
+}

@@ -39,7 +39,7 @@ func (a *app) withConsole() (gate.Config, error) {
 
 func (a *app) pauseCommand() *cobra.Command {
 	var list bool
-	cmd := command("pause [NAME]", "Stop all writes at once, or those of one agent or token", a.onStore(func(ctx context.Context, c client, args []string) error {
+	cmd := command("pause [NAME]", "Stop all writes at once, or those of one agent or token", a.onExistingStore(func(ctx context.Context, c client, args []string) error {
 		if list && args[0] != "" {
 			return errors.New("--list pauses nothing, and lists all pauses: leave out --list, or the name")
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -39,7 +40,7 @@ func (a *app) tokenCreateCommand() *cobra.Command {
 		case admin:
 			request.Kind = "admin"
 		}
-		if expires != "" {
+		if slices.Contains(a.typed, "expires") || expires != "" {
 			life, ok := parseDuration(expires)
 			if !ok {
 				return fmt.Errorf("--expires cannot be %q: write it as 90d, 12h or 30m", expires)

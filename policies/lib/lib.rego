@@ -49,3 +49,11 @@ names_any(globs) if {
 	some item in globs
 	not startswith(item, "!")
 }
+
+# METADATA
+# description: One of the globs matches a label, as it is or without the emoji around it.
+is_label(globs, label) if forgegate.match(globs, label)
+
+is_label(globs, label) if {
+	forgegate.match(globs, regex.replace(label, `^(?:[^\pL\pN:]|:\w+:)+|(?:[^\pL\pN:]|:\w+:)+$`, ""))
+}

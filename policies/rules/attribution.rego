@@ -30,8 +30,14 @@ deny contains {
 	some commit in input.commits
 	some [line, trailer, who] in regex.find_all_string_submatch_n(_trailer, commit.message, -1)
 	forgegate.match(settings.commits.deny_trailers, trailer)
-	not startswith(concat("", [lower(who), " "]), concat("", [lower(input.caller.agent), " "]))
+	not contains(commit.picked_message, trim_space(line))
+	not _names_nobody_else(lower(trailer), trim_space(who))
 }
+
+_names_nobody_else(_, who) if lower(trim_space(split(who, "<")[0])) == lower(input.caller.agent)
+
+# A command, such as "go test ./...".
+_names_nobody_else("tested-by", who) if regex.match(`^[a-z./\x60][^@ ]* [^@]*$`, who)
 
 _trailer := `\n[ \t]*([A-Za-z-]+)[ \t]*:[ \t]*(\S.*)`
 

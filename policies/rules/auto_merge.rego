@@ -14,9 +14,25 @@ hold contains {
 	not _stops_it
 }
 
-_stops_it if input.state == "closed"
+hold contains {
+	"message": sprintf("a pull request will merge by itself once %d is closed", [input.target.number]),
+	"fix": "Wait for a person, or say in a comment that it is done.",
+	"key": "blocks",
+} if {
+	input.target.blocks_merge
+	settings.branches.hold_auto_merge
+}
 
-_stops_it if input.draft
+# Neither may undo the other, with which a person may have stopped the merge.
+_stops_it if {
+	input.state == "closed"
+	not "draft" in input.changes
+}
+
+_stops_it if {
+	input.draft
+	input.state != "open"
+}
 
 describe contains "A person must approve a change to a pull request that will merge by itself." if {
 	settings.branches.hold_auto_merge

@@ -45,3 +45,11 @@ test_passes_another_pull_request if {
 
 	count(found) == 0
 }
+
+test_holds_undoing_one_stop_under_cover_of_the_other if {
+	readied := testing.request({"pull": {"auto_merge": true}, "changes": ["state", "draft"], "state": "closed"})
+	reopened := testing.request({"pull": {"auto_merge": true}, "state": "open", "draft": true})
+
+	count(auto_merge.hold) == 1 with input as readied
+	count(auto_merge.hold) == 1 with input as reopened
+}

@@ -13,6 +13,7 @@ hold contains {
 	input.write
 	some text in lib.posted
 	some command in forgegate.commands(settings.text.hold_commands, text)
+	not command in forgegate.commands(settings.text.hold_commands, input.former_body)
 }
 
 hold contains {

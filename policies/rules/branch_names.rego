@@ -31,16 +31,19 @@ hold contains {"message": sprintf("writes to branch %s are reviewed by a person"
 }
 
 hold contains {
-	"message": sprintf("making a branch named %s may publish or deploy it", [input.branch.name]),
+	"message": sprintf("a write to a branch named %s may publish or deploy it", [input.branch.name]),
 	"fix": "Wait for a person, or choose another name.",
-	"key": "new",
+	"key": "deploying",
+	"clearance": "branch",
 } if {
-	input.branch.change == "create"
-	forgegate.match(settings.branches.hold_new, input.branch.name)
+	input.branch.change in {"create", "update", "rewrite"}
+	input.branch.own # A write to another's is held anyway.
+	not input.branch.cleared
+	forgegate.match(settings.branches.deploying, input.branch.name)
 }
 
-describe contains sprintf("A person must approve making these branches: %s.", [lib.listed(held)]) if {
-	held := settings.branches.hold_new
+describe contains sprintf("A person must approve writes to these branches, which may deploy: %s.", [lib.listed(held)]) if {
+	held := settings.branches.deploying
 	lib.names_any(held)
 }
 

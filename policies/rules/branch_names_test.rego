@@ -38,5 +38,5 @@ test_holds_a_new_branch_that_deploys if {
 	request := testing.request({"branch": {"name": "gh-pages", "change": "create"}})
 	found := branch_names.hold with input as request
 
-	testing.messages(found) == {"making a branch named gh-pages may publish or deploy it"}
+	testing.messages(found) == {"a write to a branch named gh-pages may publish or deploy it"}
 }

@@ -11,7 +11,7 @@ deny contains {
 } if {
 	not _checks_pull_request
 	some label in input.labels
-	forgegate.match(settings.labels.deny, label)
+	lib.is_label(settings.labels.deny, label)
 }
 
 deny contains {
@@ -19,7 +19,7 @@ deny contains {
 	"fix": "Leave it on, and say in a comment why it could go.",
 } if {
 	some label in input.removed_labels
-	forgegate.match(settings.labels.keep, label)
+	lib.is_label(settings.labels.keep, label)
 }
 
 # A pull request that is open already may have got the label from its reviewer.

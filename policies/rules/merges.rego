@@ -26,6 +26,11 @@ _unmet contains {
 	some reviewer in input.pull.changes_requested_by
 }
 
+_unmet contains {"message": sprintf("it has the label %q", [label]), "fix": "Merge once a person has removed it."} if {
+	some label in input.target.labels
+	lib.is_label(settings.labels.keep, label)
+}
+
 _unmet contains {"message": sprintf("check %q is in state %s", [check.name, check.state]), "fix": _passing} if {
 	some check in input.pull.checks
 	not check.state in {"success", "skipped"}

@@ -39,3 +39,10 @@ test_lists_all_that_is_missing if {
 		"merge method \"squash\" is not allowed",
 	}
 }
+
+test_refuses_past_a_blocking_label if {
+	request := testing.request({"action": "merge_pull_request", "target": {"labels": ["do-not-merge"]}})
+	found := merges.deny with input as request
+
+	`it has the label "do-not-merge"` in testing.messages(found)
+}

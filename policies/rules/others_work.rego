@@ -36,6 +36,15 @@ hold contains {
 	input.history.closed_of_others >= settings.budgets.close_others_per_hour
 }
 
+hold contains {
+	"message": sprintf("its keywords would close %d issues", [count(input.closes)]),
+	"fix": _fix,
+	"key": "keywords",
+} if {
+	input.action == "merge_pull_request"
+	count(input.closes) > settings.budgets.close_others_per_hour
+}
+
 _acts contains "close" if input.state == "closed"
 
 _acts contains "reopen" if input.state == "open"
@@ -45,9 +54,14 @@ _acts contains "mark as ready" if {
 	not input.draft
 }
 
+_acts contains "mark as a draft" if {
+	"draft" in input.changes
+	input.draft
+}
+
 _fix := "Wait for a person, or say in a comment what should change."
 
-describe contains "A person must approve closing, reopening or marking as ready another's pull request." if {
+describe contains "A person must approve a change to the state of another's pull request." if {
 	settings.identity.hold_others_pulls
 }
 

@@ -66,3 +66,10 @@ test_passes_the_tenth if {
 
 	count(found) == 0
 }
+
+test_holds_a_merge_that_closes_many if {
+	request := testing.request({"action": "merge_pull_request", "closes": [{"number": 1}, {"number": 2}]})
+	found := others_work.hold with input as request with data.settings.budgets.close_others_per_hour as 1
+
+	testing.messages(found) == {"its keywords would close 2 issues"}
+}

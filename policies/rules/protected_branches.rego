@@ -7,7 +7,7 @@ import data.settings
 
 deny contains {
 	"message": sprintf("branch %s %s", [input.branch.name, _reason]),
-	"fix": "Commit to a new branch of your own and open a pull request.",
+	"fix": _fix,
 	"branch": input.branch.name,
 } if {
 	input.branch.change != ""
@@ -22,6 +22,11 @@ _reason := "is the default branch" if {
 } else := "is closed to agents" if {
 	forgegate.match(settings.branches.deny, input.branch.name)
 }
+
+_fix := "The repository is empty, so any first branch becomes the default one. Ask a person for the first commit." if {
+	input.branch.is_default
+	input.branch.change == "create"
+} else := "Commit to a new branch of your own and open a pull request."
 
 describe contains "Never write to the default branch: use a branch of your own and open a pull request." if {
 	settings.branches.deny_default

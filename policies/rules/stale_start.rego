@@ -3,12 +3,14 @@
 package forgegate.rules.stale_start
 
 deny contains {
-	"message": sprintf("the branch starts before %s changed %s, so the old one would run", [trunk, path]),
-	"fix": sprintf("Start from the tip of %s: leave `base` out, or fetch and rebase.", [trunk]),
+	"message": sprintf("the branch starts before %s was changed or dropped, so the old one would run", [path]),
+	"fix": concat(" ", [
+		sprintf("Start from the tip of %s, or of the protected branch that you build on.", [input.repo.default_branch]),
+		"To work on an older line, ask a person to protect its branch.",
+	]),
 	"paths": [path],
 } if {
 	some path in input.branch.outdated_ci
-	trunk := input.repo.default_branch
 }
 
 describe contains "Start a new branch from the tip of the default branch."

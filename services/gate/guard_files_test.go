@@ -102,7 +102,41 @@ func TestABranchVouchesForItsFilesAndNotForItsHistory(t *testing.T) {
 	w.app.Protect("stable")
 	dropped := w.person("stable", map[string]string{workflow: "deploy: true\n"})
 	w.person("stable", map[string]string{workflow: "deploy: false\n"})
-	w.expect("held gained_files")(w.CreateBranch(w.claude, &pb.CreateBranchRequest{Repo: app, Branch: "old", Base: dropped}))
+	w.expect("refused stale_start")(w.CreateBranch(w.claude, &pb.CreateBranchRequest{Repo: app, Branch: "old", Base: dropped}))
+	w.expect("held gained_files")(w.CommitFiles(w.claude, &pb.CommitFilesRequest{Repo: app, Branch: "work", Message: "Merge", MergeFrom: dropped}))
+}
+
+func TestARevertThatComesWithAnothersCommitsIsHeld(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	w.person("main", map[string]string{workflow: "deploy: true\n"})
+	w.done(w.CommitFiles(w.claude, addFile("work", "a")))
+	w.person("main", map[string]string{workflow: "deploy: false\n"})
+	w.person("rejected", map[string]string{workflow: "deploy: true\n"})
+	w.expect("held gained_files")(w.CommitFiles(w.claude, &pb.CommitFilesRequest{Repo: app, Branch: "work", Message: "Merge", MergeFrom: "rejected"}))
+}
+
+func TestAnApprovedFileIsSettledForWhoeverStacksOnIt(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	w.approve(w.held(w.CommitFiles(w.claude, addFile("work", workflow))))
+	w.person("work", map[string]string{"typo": "x\n"})
+	codex := w.agent("codex")
+	w.done(w.CommitFiles(codex, from("work", addFile("stacked", "a"))))
+	w.done(w.CreatePullRequest(codex, &pb.CreatePullRequestRequest{Repo: app, Head: "work", Title: "Work"}))
+}
+
+func TestACherryPickKeepsTheReviewOfItsSource(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	const message = "Fix\n\nReviewed-by: Dana <dana@example.com>\n"
+	merged, err := w.app.Commit("main", message, map[string]string{"a": "x\n"})
+	require.NoError(t, err)
+	for source, want := range map[string]string{merged: "done", w.person("main", map[string]string{"b": "x\n"}): "refused attribution", strings.Repeat("1", 40): "refused attribution"} {
+		req := addFile("pick-"+source[:8], "c")
+		req.Message = message + "(cherry picked from commit " + source + ")"
+		w.expect(want)(w.CommitFiles(w.claude, req))
+	}
 }
 
 func TestANewBranchDoesNotBringBackOldCI(t *testing.T) {
@@ -121,7 +155,10 @@ func TestANewBranchDoesNotBringBackOldCI(t *testing.T) {
 
 	c.pushAsPerson("theirs")
 	w.expect("refused stale_start")(w.CommitFiles(w.claude, from("theirs", addFile("old", "b"))))
-	w.personsPull("theirs", practice.Pull{})
+	w.done(w.CreatePullRequest(w.claude, &pb.CreatePullRequestRequest{Repo: app, Head: "theirs", Title: "To vouch for it"}))
+	w.expect("refused stale_start")(w.CommitFiles(w.claude, from("theirs", addFile("old", "b"))))
+	c.pushAsPerson("live")
+	w.personsPull("live", practice.Pull{})
 	w.done(w.CommitFiles(w.claude, from("theirs", addFile("old", "b"))))
 }
 
@@ -154,9 +191,10 @@ func TestTheListsOfPaths(t *testing.T) {
 			bitbucket-pipelines.yml .tekton/pr.yaml .cirrus.yml appveyor.yml .semaphore/semaphore.yml cloudbuild.yaml buildspec.yml .drone.star Jenkinsfile.release
 			pkg/OWNERS OWNERS_ALIASES .mergify.yml .github/mergify.yml .github/settings.yml .github/dependabot.yaml renovate.json5 .github/renovate.json .renovaterc
 			opencode.json .opencode/agent/a.md .aider.conf.yml .continue/rules/a.md .openhands/setup.sh .amazonq/rules/a.md QWEN.md .roomodes
-			.vscode/tasks.json .devcontainer/devcontainer.json .devcontainer.json .husky/pre-commit .pre-commit-config.yaml lefthook.yml .lfsconfig`,
-		"refused key_files": `.pgpass home/.pypirc .aws/credentials terraform.tfstate infra/prod.tfstate.backup .kube/config`,
-		"dry_run":           `.gitattributes .npmrc .vscode/settings.json src/actions.yml docs/owners.md policy.yml.md config/settings.yml src/credentials.go`,
+			.vscode/tasks.json .devcontainer/devcontainer.json .devcontainer.json .husky/pre-commit .pre-commit-config.yaml lefthook.yml .lfsconfig
+			svc/cloudbuild-prod.json Jenkinsfile-prod zuul.d/a.yaml .github/labeler.yml .agent/rules/a.md .config/lefthook.yml`,
+		"refused key_files": `.pgpass home/.pypirc .aws/credentials terraform.tfstate infra/prod.tfstate.backup .kube/config id_rsa_deploy .docker/config.json a.p8`,
+		"dry_run":           `.gitattributes .npmrc .vscode/settings.json src/actions.yml docs/owners.md policy.yml.md config/settings.yml src/credentials.go policy.yaml docs/warp.md id_rsa.pub`,
 	} {
 		for path := range strings.FieldsSeq(paths) {
 			req := addFile("work", path)
@@ -215,4 +253,6 @@ func TestBranchNamesThatShadowOrDeploy(t *testing.T) {
 	for _, name := range []string{"gh-pages", "production", "releases/v2"} {
 		w.expect("held branch_names")(w.CreateBranch(w.claude, &pb.CreateBranchRequest{Repo: app, Branch: name}))
 	}
+	w.approve(w.held(w.CreateBranch(w.claude, &pb.CreateBranchRequest{Repo: app, Branch: "prod/eu"})))
+	w.expect("held branch_names")(w.CommitFiles(w.claude, addFile("prod/eu", "a")))
 }

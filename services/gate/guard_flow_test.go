@@ -21,6 +21,17 @@ func TestAPrivateClonePushedToAPublicRepositoryIsHeld(t *testing.T) {
 	w.expect("held new_history")(c.push(w.claude, "oops"))
 }
 
+func TestAPushGetsFreshVisibility(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	w.app.SetPrivate(true)
+	w.read(app)
+	w.app.SetPrivate(false)
+	c := w.clone(vault)
+	c.git("commit", "--quiet", "--amend", "-m", "The vault's first commit")
+	w.expect("held new_history")(c.push(w.claude, "oops"))
+}
+
 func TestAnyAnswerFromAPrivateRepositoryCountsAsARead(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {

@@ -3,6 +3,7 @@ package gate_test
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -16,9 +17,11 @@ import (
 
 func TestTheListsOfLabels(t *testing.T) {
 	t.Parallel()
-	approving := []string{"qa-approved", "Status/Approved", "ready-to-merge", "Ready to merge", "merge-queue", "deploy", "deploy:prod", "deploy/staging", "ship-it"}
-	blocking := []string{"hold", "on-hold", "Status/Blocked", "blocked-by-upstream", "WIP", "needs-security-review", "do-not-merge/hold"}
-	ordinary := []string{"bug", "not-approved", "unapproved", "deployment", "area/deployments", "merge-conflict", "threshold", "unblocked", "wipe", "needs-info"}
+	approving := []string{"qa-approved", "Status/Approved", "ready-to-merge", "Ready to merge", "merge-queue", "deploy", "deploy:prod", "deploy/staging", "ship-it",
+		"approved-by-qa", "LGTM 👍", ":rocket: ready to merge", "automerge-squash", "auto-deploy"}
+	blocking := []string{"hold", "on-hold", "Status/Blocked", "blocked-by-upstream", "WIP", "needs-security-review", "do-not-merge/hold", "🚧 WIP", "DNM", "needs-qa"}
+	ordinary := []string{"bug", "not-approved", "unapproved", "deployment", "area/deployments", "merge-conflict", "threshold", "unblocked", "wipe", "needs-info",
+		"area/deploy", "deploy failure"}
 	w := newWorld(t, nil)
 	repo, err := w.forge.AddRepo(practice.Repo{Owner: "acme", Name: "labels", Labels: slices.Concat(approving, blocking, ordinary)})
 	require.NoError(t, err)
@@ -43,10 +46,10 @@ func TestCommandsToBotsAndMassMentions(t *testing.T) {
 	}
 	for want, texts := range map[string][]string{
 		"dry_run bot_commands": {"/hold cancel", "Fine.\r\n  /LGTM", "bors r+", "@bors: r=me", "atlantis apply -p x", "@codex fix it", "Well, @claude", "(@copilot: go)", "`a` and\n/merge"},
-		"dry_run mentions":     {mentions(11), mentions(200)},
+		"dry_run mentions":     {mentions(11), mentions(200), strings.ReplaceAll(mentions(11), "@", "@dev."), strings.ReplaceAll(mentions(11), "@", "@acme/")},
 		"dry_run": {
 			"/retest", "/hold", "@codex review", "Type `/lgtm` or `@codex fix it`.", "```\n/approve\nbors r+\n```", "atlantis plan", "Write to me@claude.ai", "npm i @claude/sdk",
-			"/deploy/values.yaml", mentions(10), "```\n" + mentions(20) + "\n```",
+			"/deploy/values.yaml", mentions(10), strings.ReplaceAll(mentions(11), "@", "@types/"), "Thanks @jules", "```\n" + mentions(20) + "\n```",
 		},
 	} {
 		for _, text := range texts {
@@ -57,6 +60,9 @@ func TestCommandsToBotsAndMassMentions(t *testing.T) {
 	}
 	w.expect("held bot_commands")(w.CreateIssue(w.claude, &pb.CreateIssueRequest{Repo: app, Title: "@claude fix the build"}))
 	w.openPull()
+	body := "@codex fix it " + mentions(11)
+	w.approve(w.held(w.UpdatePullRequest(w.claude, &pb.UpdatePullRequestRequest{Repo: app, PullNumber: 2, Body: &body})))
+	w.done(w.UpdatePullRequest(w.claude, &pb.UpdatePullRequestRequest{Repo: app, PullNumber: 2, Body: new(body + "and a typo")}))
 	w.expect("held bot_commands")(w.ReviewPullRequest(w.claude, &pb.ReviewPullRequestRequest{
 		Repo: app, PullNumber: 2, Body: "```", Comments: []*pb.InlineComment{{Path: "a.txt", Line: 1, Body: "/lgtm"}, {Path: "a.txt", Line: 1, Body: "```"}},
 	}))
@@ -114,6 +120,10 @@ func TestAPersonsEditIsNotOverwrittenUnseen(t *testing.T) {
 	personAdds("And the step.")
 	require.NoError(t, second(w.GetIssue(w.claude, &pb.GetIssueRequest{Repo: app, IssueNumber: number})))
 	w.done(rewrite("Fifth"))
+
+	w.app.EditIssue(int(number), func(issue *practice.Issue) { issue.Body = strings.Replace(issue.Body, "Fifth", "First", 1) })
+	assert.Contains(t, failure(rewrite("Sixth")), "It now reads:\nFirst")
+	w.done(rewrite("Sixth"))
 }
 
 func TestACommitClaimsNobodysReview(t *testing.T) {
@@ -121,6 +131,7 @@ func TestACommitClaimsNobodysReview(t *testing.T) {
 	w := newWorld(t, nil)
 	for trailer, want := range map[string]string{
 		"Reviewed-by: Ann <ann@example.com>": "refused attribution", "acked-BY:ann": "refused attribution",
+		"Reviewed-by: Claude Dupont": "refused attribution", "Reviewed-and-tested-by: Ann": "refused attribution", "Tested-by: go test ./...": "dry_run",
 		"Tested-by: Claude <noreply@example.com>": "dry_run", "Co-authored-by: Ann <ann@example.com>": "dry_run",
 	} {
 		req := addFile("work", "a")
@@ -143,10 +154,11 @@ func TestTheBudgetCountsEachPost(t *testing.T) {
 
 	c := w.clone(app)
 	for i := range 7 {
-		c.commit(fmt.Sprintf("Step %d of #1", i), nil)
+		c.commit(fmt.Sprintf("Step %d of `#1`", i), nil)
 	}
 	w.expect("refused budget")(c.push(w.claude, "many"))
 	w.expect("refused budget")(w.AddComment(w.claude, comment(app, "#1 #2 #3 #4 #5 acme/app#6 "+w.forge.URL+"/acme/app/issues/7")))
+	w.expect("refused budget")(w.CreateIssue(w.claude, &pb.CreateIssueRequest{Repo: app, Title: "#1 #2 #3 #4", Body: "!5 !6 !7"}))
 	c.git("reset", "--quiet", "--hard", "HEAD~")
 	w.done(c.push(w.claude, "many"))
 	w.expect("refused budget")(w.AddComment(w.claude, comment(app, "One more")))

@@ -17,12 +17,13 @@ import (
 	"forgegate/practice"
 	pb "forgegate/proto/forgegate/v1"
 	"forgegate/services/gate/internal/secrets"
+	"forgegate/services/gate/internal/store"
 )
 
 func TestAGenericFindingThatTheDefaultBranchHasPasses(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, nil)
-	generic, provider := `api_token = "`+rand.Text()[:12]+`a1b2c3`+strings.ToLower(rand.Text()[:14])+`"`+"\n", newSecret()+"\n"
+	generic, provider := `api_token = "`+store.SHA256([]byte("a"))[:32]+`"`+"\n", newSecret()+"\n"
 	w.expect("refused secrets")(w.CommitFiles(w.claude, put("work", "b", generic)))
 	w.person("main", map[string]string{"a": generic + provider})
 	w.done(w.CommitFiles(w.claude, put("work", "b", generic)))

@@ -85,6 +85,27 @@ func TestAnApprovalCoversOnlyTheReasonsShown(t *testing.T) {
 	assert.Contains(t, w.approve(held, 0).GetReason(), "now also held")
 }
 
+func TestLiftingTheLastBlockOfAScheduledMergeIsHeld(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	r := w.app(nil)
+	r.post("/contents/theirs", obj{"new_branch": "theirs", "content": "eAo="})
+	r.post("/branch_protections", obj{"rule_name": "main", "enable_status_check": true, "status_check_contexts": []string{"ci"}})
+	r.post("/pulls", obj{"head": "theirs", "base": "main", "title": "Theirs"})
+	r.api(http.MethodPost, "/pulls/1/requested_reviewers", obj{"reviewers": []string{w.bot}}, nil)
+	r.post("/issues", obj{"title": "First this"})
+	r.post("/issues", obj{"title": "Unrelated"})
+	owner, name, _ := strings.Cut(r.name, "/")
+	require.Eventually(t, func() bool {
+		return w.gitea.Call(w.token, http.MethodPost, "/repos/"+r.name+"/pulls/1/merge", obj{"Do": "merge", "merge_when_checks_succeed": true}, nil) == nil
+	}, eventually, poll)
+	r.post("/issues/1/dependencies", obj{"owner": owner, "repo": name, "index": 2})
+	claude := w.agent("claude", r)
+	claude.isHeld("auto_merge", "update_issue", obj{"issue_number": 2, "state": "closed"})
+	claude.does("update_issue", obj{"issue_number": 3, "state": "closed"})
+	claude.isHeld("auto_merge", "review_pull_request", obj{"pull_number": 1, "body": "Seen"})
+}
+
 func TestASessionEndsWithItsToken(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "")

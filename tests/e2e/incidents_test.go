@@ -113,6 +113,7 @@ var incidents = []struct {
 		call: func(s scene, a agent) {
 			a.isHeld("auto_merge", "update_pull_request", obj{"pull_number": 2, "state": "open"})
 			a.isHeld("auto_merge", "update_issue", obj{"issue_number": 2, "state": "open"})
+			assert.Len(s.t, a.isHeld("branch_ownership", "commit_files", commit("theirs", file("a", "x"))).GetHolds(), 2, "it will merge once it is reopened")
 			_, err := pb.NewRulesServiceClient(s.w.conn).CheckPullRequest(s.w.as(a.token), &pb.CheckPullRequestRequest{Repo: s.r.name, PullNumber: 2, PostStatus: true})
 			assert.Error(s.t, err)
 			assert.Empty(s.t, s.r.list("/commits/theirs/statuses"))

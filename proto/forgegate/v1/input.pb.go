@@ -91,7 +91,9 @@ type Input struct {
 	// What a commit, push or new pull request takes in from other branches.
 	Gained *Gained `protobuf:"bytes,35,opt,name=gained,proto3" json:"gained,omitempty"`
 	// A release is of a commit that neither the default branch nor a protected one has.
-	Unreviewed    bool `protobuf:"varint,36,opt,name=unreviewed,proto3" json:"unreviewed,omitempty"`
+	Unreviewed bool `protobuf:"varint,36,opt,name=unreviewed,proto3" json:"unreviewed,omitempty"`
+	// The text that `body` replaces.
+	FormerBody    string `protobuf:"bytes,37,opt,name=former_body,json=formerBody,proto3" json:"former_body,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -376,6 +378,13 @@ func (x *Input) GetUnreviewed() bool {
 		return x.Unreviewed
 	}
 	return false
+}
+
+func (x *Input) GetFormerBody() string {
+	if x != nil {
+		return x.FormerBody
+	}
+	return ""
 }
 
 // Caller is one agent for one owner. Budgets, history and ownership belong to its id.
@@ -804,7 +813,9 @@ type CommitFacts struct {
 	Author string `protobuf:"bytes,3,opt,name=author,proto3" json:"author,omitempty"`
 	Merge  bool   `protobuf:"varint,4,opt,name=merge,proto3" json:"merge,omitempty"`
 	// It has no parent, so it brings a history that the repository lacks.
-	Root          bool `protobuf:"varint,5,opt,name=root,proto3" json:"root,omitempty"`
+	Root bool `protobuf:"varint,5,opt,name=root,proto3" json:"root,omitempty"`
+	// If it says that it was cherry-picked from a commit of the default branch: the message of that one.
+	PickedMessage string `protobuf:"bytes,6,opt,name=picked_message,json=pickedMessage,proto3" json:"picked_message,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -872,6 +883,13 @@ func (x *CommitFacts) GetRoot() bool {
 		return x.Root
 	}
 	return false
+}
+
+func (x *CommitFacts) GetPickedMessage() string {
+	if x != nil {
+		return x.PickedMessage
+	}
+	return ""
 }
 
 type FileFacts struct {
@@ -1097,7 +1115,9 @@ type TargetFacts struct {
 	State  string   `protobuf:"bytes,5,opt,name=state,proto3" json:"state,omitempty"`
 	Labels []string `protobuf:"bytes,6,rep,name=labels,proto3" json:"labels,omitempty"`
 	// Set if the write replaces a text of the caller's that someone has edited since the caller wrote or read it.
-	UnseenEdit    *UnseenEdit `protobuf:"bytes,7,opt,name=unseen_edit,json=unseenEdit,proto3" json:"unseen_edit,omitempty"`
+	UnseenEdit *UnseenEdit `protobuf:"bytes,7,opt,name=unseen_edit,json=unseenEdit,proto3" json:"unseen_edit,omitempty"`
+	// The write closes it, and a scheduled merge waits for that.
+	BlocksMerge   bool `protobuf:"varint,8,opt,name=blocks_merge,json=blocksMerge,proto3" json:"blocks_merge,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1179,6 +1199,13 @@ func (x *TargetFacts) GetUnseenEdit() *UnseenEdit {
 		return x.UnseenEdit
 	}
 	return nil
+}
+
+func (x *TargetFacts) GetBlocksMerge() bool {
+	if x != nil {
+		return x.BlocksMerge
+	}
+	return false
 }
 
 type UnseenEdit struct {
@@ -1676,7 +1703,7 @@ var File_forgegate_v1_input_proto protoreflect.FileDescriptor
 
 const file_forgegate_v1_input_proto_rawDesc = "" +
 	"\n" +
-	"\x18forgegate/v1/input.proto\x12\fforgegate.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc8\t\n" +
+	"\x18forgegate/v1/input.proto\x12\fforgegate.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe9\t\n" +
 	"\x05Input\x12\x16\n" +
 	"\x06action\x18\x01 \x01(\tR\x06action\x12\x14\n" +
 	"\x05write\x18\x02 \x01(\bR\x05write\x12\x10\n" +
@@ -1718,7 +1745,9 @@ const file_forgegate_v1_input_proto_rawDesc = "" +
 	"\x06gained\x18# \x01(\v2\x14.forgegate.v1.GainedR\x06gained\x12\x1e\n" +
 	"\n" +
 	"unreviewed\x18$ \x01(\bR\n" +
-	"unreviewed\"\xcb\x01\n" +
+	"unreviewed\x12\x1f\n" +
+	"\vformer_body\x18% \x01(\tR\n" +
+	"formerBody\"\xcb\x01\n" +
 	"\x06Caller\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
@@ -1760,13 +1789,14 @@ const file_forgegate_v1_input_proto_rawDesc = "" +
 	"\x06Gained\x12\x1a\n" +
 	"\bfindings\x18\x01 \x03(\tR\bfindings\x12\x14\n" +
 	"\x05paths\x18\x02 \x03(\tR\x05paths\x12\x10\n" +
-	"\x03key\x18\x03 \x01(\tR\x03key\"y\n" +
+	"\x03key\x18\x03 \x01(\tR\x03key\"\xa0\x01\n" +
 	"\vCommitFacts\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x16\n" +
 	"\x06author\x18\x03 \x01(\tR\x06author\x12\x14\n" +
 	"\x05merge\x18\x04 \x01(\bR\x05merge\x12\x12\n" +
-	"\x04root\x18\x05 \x01(\bR\x04root\"\xb9\x04\n" +
+	"\x04root\x18\x05 \x01(\bR\x04root\x12%\n" +
+	"\x0epicked_message\x18\x06 \x01(\tR\rpickedMessage\"\xb9\x04\n" +
 	"\tFileFacts\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
 	"\x06status\x18\x02 \x01(\tR\x06status\x12\x12\n" +
@@ -1792,7 +1822,7 @@ const file_forgegate_v1_input_proto_rawDesc = "" +
 	"\x11certificates_only\x18\x12 \x01(\bR\x10certificatesOnly\x12\x1b\n" +
 	"\tlinked_as\x18\x13 \x03(\tR\blinkedAs\x12\x1f\n" +
 	"\vimported_by\x18\x14 \x03(\tR\n" +
-	"importedBy\"\xc8\x01\n" +
+	"importedBy\"\xeb\x01\n" +
 	"\vTargetFacts\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\x12\x10\n" +
@@ -1801,7 +1831,8 @@ const file_forgegate_v1_input_proto_rawDesc = "" +
 	"\x05state\x18\x05 \x01(\tR\x05state\x12\x16\n" +
 	"\x06labels\x18\x06 \x03(\tR\x06labels\x129\n" +
 	"\vunseen_edit\x18\a \x01(\v2\x18.forgegate.v1.UnseenEditR\n" +
-	"unseenEdit\"2\n" +
+	"unseenEdit\x12!\n" +
+	"\fblocks_merge\x18\b \x01(\bR\vblocksMerge\"2\n" +
 	"\n" +
 	"UnseenEdit\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x10\n" +

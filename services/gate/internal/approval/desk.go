@@ -157,7 +157,7 @@ func (d *Desk) Approve(ctx context.Context, w *facts.World, req *pb.ApproveReque
 func promise(tx *store.Tx, w *facts.World, held *pb.Approval, lasting time.Duration) (err error) {
 	caller, repo := held.GetCaller().GetId(), repoOf(held)
 	for _, version := range held.GetSettles() {
-		err = cmp.Or(err, tx.Promise(held.GetId(), store.Settled(caller, version), 0))
+		err = cmp.Or(err, tx.Promise(held.GetId(), store.Settled(version), 0))
 	}
 	if lasting == 0 {
 		return err

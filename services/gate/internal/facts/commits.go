@@ -17,9 +17,13 @@ const maxLookedUp = 500
 // commits inspects the messages and files of a write to a branch.
 func (i inspection) commits(ctx context.Context, content Content) error {
 	for n, commit := range content.Objects.Update.GetCommits() {
+		picked, err := content.Objects.PickedMessage(ctx, commit.GetMessage())
+		if err != nil {
+			return err
+		}
 		i.in.Commits = append(i.in.Commits, &pb.CommitFacts{
 			Id: commit.GetId(), Message: i.prose("commit message", commit.GetMessage()), Author: commit.GetAuthor(),
-			Merge: len(commit.GetMerged()) > 0, Root: content.Objects.IsRoot(n),
+			Merge: len(commit.GetMerged()) > 0, Root: content.Objects.IsRoot(n), PickedMessage: picked,
 		})
 	}
 	if len(i.in.GetCommits()) == 0 {

@@ -57,7 +57,8 @@ func (w *World) HasRead(ctx context.Context, number int32) (bool, error) {
 
 // RefreshForWrite is Refresh with the caller's private reads. For an approved write they are
 // those of when it was held, since what the caller has read after that cannot be in it.
-func (w *World) RefreshForWrite(ctx context.Context) (*World, error) {
+// A push may bring content that the gate has never seen.
+func (w *World) RefreshForWrite(ctx context.Context, push bool) (*World, error) {
 	fresh, err := w.Refresh(ctx)
 	if err != nil {
 		return w, err
@@ -70,7 +71,7 @@ func (w *World) RefreshForWrite(ctx context.Context) (*World, error) {
 		}
 	}
 	elsewhere := func(read *pb.PrivateRead) bool { return !read.GetSameRepo() && w.counts(read) }
-	if err == nil && fresh.details.GetPrivate() && slices.ContainsFunc(fresh.privateReads, elsewhere) {
+	if err == nil && fresh.details.GetPrivate() && (push || slices.ContainsFunc(fresh.privateReads, elsewhere)) {
 		// If it has just turned public, the cached answer would let private content out.
 		fresh.details, err = w.lookUpRepoAfresh(ctx)
 	}
@@ -104,10 +105,14 @@ func (w *World) FileVersion(branch string, file *pb.PlannedFile) string {
 	return store.SHA256([]byte(strings.Join([]string{string(w.Key.Branch(branch)), file.GetPath(), file.GetNewMode(), file.GetNewBlob()}, "\x00")))[:32]
 }
 
-// Settled reports whether a person has approved that version of a file for the caller.
-func (w *World) Settled(ctx context.Context, version string) (bool, error) {
-	at, err := w.sources.Store.Recall(ctx, store.Settled(w.Call.Caller.GetId(), version))
-	return !at.IsZero(), err
+// Settled reports whether a person has approved a file's content for one of the branches.
+func (w *World) Settled(ctx context.Context, branches []string, file *pb.PlannedFile) (bool, error) {
+	for _, branch := range branches {
+		if at, err := w.sources.Store.Recall(ctx, store.Settled(w.FileVersion(branch, file))); err != nil || !at.IsZero() {
+			return err == nil, err
+		}
+	}
+	return false, nil
 }
 
 // OpenHolds returns a sentence on the caller's earlier writes to a branch that wait for approval, or "" if none does.

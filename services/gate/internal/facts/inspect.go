@@ -35,8 +35,6 @@ type Content struct {
 	Objects *gitcache.Change
 	// Gained are the files that come with commits from other branches, if any.
 	Gained *gitcache.Change
-	// FormerBody is the text that Body replaces.
-	FormerBody string
 	// IssueText is what people wrote in the branch's issue.
 	IssueText string
 }
@@ -90,9 +88,10 @@ func (w *World) Inspect(ctx context.Context, found *pb.Input, content Content) (
 // posts counts what a write makes appear on the forge. Its first reference to an issue is free, as nearly every write has one.
 func posts(in *pb.Input, content Content) int32 {
 	notes := 0
-	if content.Tag == "" { // A release leaves no note on an issue.
-		referred := prose.References(in.GetBody())
-		for old := range prose.References(content.FormerBody) {
+	// A release leaves no note on an issue. The first look spares most texts a parse.
+	if content.Tag == "" && len(prose.References(in.GetTitle()))+len(prose.References(in.GetBody())) > 1 {
+		referred := prose.References(prose.Paragraphs(in.GetTitle(), prose.WithoutCode(in.GetBody())))
+		for old := range prose.References(prose.WithoutCode(in.GetFormerBody())) {
 			delete(referred, old)
 		}
 		notes = len(referred)

@@ -16,14 +16,19 @@ func TextVersion(text string) string {
 
 // HasSeen reports whether the caller has written or read the present text of a thing that it made.
 func (w *World) HasSeen(ctx context.Context, thing store.Thing, text string) (bool, error) {
-	version := TextVersion(text)
+	caller, version := w.Call.Caller.GetId(), TextVersion(text)
 	owner, err := w.sources.Store.Owner(ctx, thing)
 	// For what was made under store format 2, no version is known.
-	if err != nil || owner.Head == "" || strings.Contains(owner.Head, version) {
+	if err != nil || owner.Head == "" {
 		return err == nil, err
 	}
-	at, err := w.sources.Store.Recall(ctx, store.TextSeen(w.Call.Caller.GetId(), w.Key, version))
-	return !at.IsZero(), err
+	// A text that the caller has overwritten is there again only because someone put it back.
+	replaced, err := w.sources.Store.Recall(ctx, store.TextReplaced(caller, thing, version))
+	if err != nil || replaced.IsZero() && strings.Contains(owner.Head, version) {
+		return err == nil, err
+	}
+	seen, err := w.sources.Store.Recall(ctx, store.TextSeen(caller, w.Key, version))
+	return !seen.IsZero() && !seen.Before(replaced), err
 }
 
 // NoteTextsRead stores that the caller has read the texts of a thing that its agent signed.

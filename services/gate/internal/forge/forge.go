@@ -110,10 +110,12 @@ type Reader interface {
 	Comment(ctx context.Context, r Repo, id int64) (*pb.Comment, int32, error)
 	// Protected reports whether the forge protects the branch, or would once it exists.
 	Protected(ctx context.Context, r Repo, branch string, exists bool) (bool, error)
-	// AutoMerges reports whether an open pull request from the branch will merge by itself.
+	// AutoMerges reports whether a pull request from the branch will merge by itself, now or once it is reopened.
 	AutoMerges(ctx context.Context, r Repo, branch string) (bool, error)
 	// WillMerge reports whether a merge of the pull request is scheduled, even if it is closed or a draft.
 	WillMerge(ctx context.Context, r Repo, number int32) (bool, error)
+	// BlocksMerge reports whether a scheduled merge waits for an issue or a pull request to be closed.
+	BlocksMerge(ctx context.Context, r Repo, number int32) (bool, error)
 	// Pulls are newest first; state is "open", "closed" or "all".
 	Pulls(ctx context.Context, r Repo, state string, page int) (Page[*pb.PullRequest], error)
 	Pull(ctx context.Context, r Repo, number int32) (*pb.PullRequest, error)

@@ -1,6 +1,7 @@
 package gitcache
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -33,14 +34,29 @@ func (ch *Change) foundations() (ids []string) {
 	return slices.Compact(ids)
 }
 
-// accepted returns the tips whose history needs no judging: those of the default branch and the named
-// ones, and that of the branch itself unless it is rewritten.
+// accepted returns the tips whose history needs no judging: those of the default branch and the named ones.
 func (ch *Change) accepted(branches []string) []string {
-	tips := ch.view.heads(append([]string{ch.view.DefaultBranch()}, branches...))
+	return ch.view.heads(append([]string{ch.view.DefaultBranch()}, branches...))
+}
+
+// present returns the accepted tips, and that of the branch itself unless it is rewritten.
+func (ch *Change) present(branches []string) []string {
 	if old := ch.Update.GetOldCommit(); old != "" && !ch.Update.GetRewrite() {
-		tips = append(tips, old)
+		return append(ch.accepted(branches), old)
 	}
-	return tips
+	return ch.accepted(branches)
+}
+
+// BuiltOn returns the branches at whose tips the change starts.
+func (ch *Change) BuiltOn() (branches []string) {
+	foundations := cmp.Or(ch.whole, ch).foundations()
+	for branch, head := range ch.view.refs.heads {
+		if _, found := slices.BinarySearch(foundations, head); found {
+			branches = append(branches, branch)
+		}
+	}
+	slices.Sort(branches)
+	return branches
 }
 
 // heads returns the commits at those of the branches that exist.
@@ -50,7 +66,7 @@ func (v *View) heads(branches []string) []string {
 
 // Gains reports whether the change takes in commits that neither the branch, the default branch nor one of the named has.
 func (ch *Change) Gains(ctx context.Context, branches []string) (bool, error) {
-	accepted := ch.accepted(branches)
+	accepted := ch.present(branches)
 	foundations := slices.DeleteFunc(ch.foundations(), func(id string) bool { return slices.Contains(accepted, id) })
 	if len(foundations) == 0 {
 		return false, nil
@@ -68,7 +84,7 @@ func (ch *Change) Lenders(ctx context.Context) (branches []string, err error) {
 	var unmerged [][]string // Each is a commit and its parents. Children come first.
 	err = ch.view.store.run(ctx, call{
 		args: []string{"rev-list", "--topo-order", "--parents", "--stdin"},
-		in:   beyond(slices.Values(ch.accepted(nil)), slices.AppendSeq(slices.Clone(foundations), maps.Values(heads))...),
+		in:   beyond(slices.Values(ch.present(nil)), slices.AppendSeq(slices.Clone(foundations), maps.Values(heads))...),
 		read: records('\n', func(line []byte) error {
 			unmerged = append(unmerged, strings.Fields(string(line)))
 			return nil
@@ -89,13 +105,30 @@ func (ch *Change) Lenders(ctx context.Context) (branches []string, err error) {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(heads)), func(branch string) bool { return !lends[heads[branch]] }), err
 }
 
+// Trust names the branches, beside the default one, from which a change gains nothing.
+type Trust struct {
+	// History vouches for every commit that it has.
+	History []string
+	// Files vouches for the files that it has now, and not for any that came and went.
+	Files []string
+	// Tip vouches only for a change that starts exactly there.
+	Tip []string
+}
+
 // Gained returns, as a change of one commit, the files that the gained commits leave on the branch with a
-// content that no accepted or trusted branch has, nor an accepted one had where those commits left it.
-// A trusted branch vouches for its files but not for its history, where a file may have come and gone
-// unjudged. The result is nil if there are no such files. It shares the objects of ch, and cannot be pushed.
-func (ch *Change) Gained(ctx context.Context, accepted, trusted []string) (*Change, error) {
-	vouching := ch.view.heads(append([]string{ch.Update.GetBranch()}, trusted...))
-	foundations := slices.DeleteFunc(ch.foundations(), func(id string) bool { return slices.Contains(vouching, id) })
+// content that no trusted branch has, nor had where those commits left its history. It is nil if there are none.
+// It shares the objects of ch, and cannot be pushed.
+func (ch *Change) Gained(ctx context.Context, trust Trust) (*Change, error) {
+	var foundations []string
+	for _, id := range ch.foundations() {
+		known, err := ch.view.store.reaches(ctx, slices.Values(ch.present(trust.History)), id)
+		if err != nil {
+			return nil, err
+		}
+		if !known && !slices.Contains(ch.view.heads(slices.Concat(trust.Files, trust.Tip)), id) {
+			foundations = append(foundations, id)
+		}
+	}
 	if len(foundations) == 0 {
 		return nil, nil //nolint:nilnil // nothing is gained
 	}
@@ -108,7 +141,7 @@ func (ch *Change) Gained(ctx context.Context, accepted, trusted []string) (*Chan
 		result: result, files: map[string]*pb.PlannedFile{},
 	}
 	for _, foundation := range foundations {
-		if err := net.add(ctx, foundation, ch.accepted(accepted), vouching); err != nil {
+		if err := net.add(ctx, foundation, ch.accepted(trust.History), ch.view.heads(trust.Files)); err != nil {
 			return nil, err
 		}
 	}
@@ -134,7 +167,7 @@ type netChange struct {
 
 func (n *netChange) add(ctx context.Context, foundation string, accepted, vouching []string) error {
 	forks, err := n.view.store.mergeBases(ctx, foundation, accepted)
-	if err != nil || slices.Contains(forks, foundation) {
+	if err != nil {
 		return err
 	}
 	if len(forks) == 0 {

@@ -9,18 +9,18 @@ import (
 	"strings"
 )
 
-// This file compares a change with the default branch.
+// This file compares a change with a branch that people keep, such as the default one.
 
-// OldFile is a file as a branch has it, and the default branch no longer does.
+// OldFile is a file as a branch has it, and the one that it starts from no longer does.
 type OldFile struct {
 	Path  string
 	entry entry
 }
 
 // Outdated returns the watched files that a new or rewritten branch has as they were where it starts, and
-// that the default branch has since deleted or changed. Of two contents, only what essence leaves is compared.
-func (ch *Change) Outdated(ctx context.Context, watched func(path string) bool, essence func([]byte) []byte) (outdated []OldFile, err error) {
-	s, trunk, foundations := ch.view.store, ch.view.Head(ch.view.DefaultBranch()), ch.foundations()
+// that the other branch has since deleted or changed. Of two contents, only what essence leaves is compared.
+func (ch *Change) Outdated(ctx context.Context, other string, watched func(path string) bool, essence func([]byte) []byte) (outdated []OldFile, err error) {
+	s, trunk, foundations := ch.view.store, ch.view.Head(other), ch.foundations()
 	if trunk == "" || len(foundations) == 0 || slices.Contains(foundations, trunk) {
 		return nil, nil
 	}

@@ -39,7 +39,8 @@ func (d *Desk) SaveInstruction(ctx context.Context, w *facts.World, req *pb.Save
 	if err != nil {
 		return nil, err
 	}
-	found := secretsIn(w, "the instruction", strings.Join([]string{req.GetBody(), id, req.GetTarget(), req.GetTaskName(), req.GetWorkspace()}, "\n\n"))
+	found := secretsIn(w, "the instruction", req.GetBody())
+	proto.Merge(found, secretsIn(w, "id, target, task_name or workspace", strings.Join([]string{id, req.GetTarget(), req.GetTaskName(), req.GetWorkspace()}, "\n")))
 	err = d.Pipeline.Update(ctx, w, id, found, func(tx *store.Tx, row *pb.Record) error {
 		old, err := tx.Handoff(id)
 		if err != nil {
@@ -106,12 +107,13 @@ func (d *Desk) SubmitResult(ctx context.Context, w *facts.World, req *pb.SubmitR
 	if err != nil {
 		return nil, err
 	}
+	var carried store.RepoKeys
 	answer := func(h *store.Handoff) (err error) {
 		if _, err := releasedTo(caller, h); err != nil {
 			return err
 		}
 		if h.State == store.Released {
-			h.State, h.ResultTaints = store.Answered, taints
+			h.State, h.ResultTaints, carried = store.Answered, taints, h.InstructionTaints
 			h.Result, err = proto.Marshal(result)
 			return err
 		}
@@ -128,6 +130,9 @@ func (d *Desk) SubmitResult(ctx context.Context, w *facts.World, req *pb.SubmitR
 		}
 		return advance(tx, id, answer)
 	})
+	if err == nil {
+		err = d.Sources.TaintWith(ctx, w, carried...) // A person may have given it the pinned copy.
+	}
 	return &pb.SubmitResultResponse{
 		Id: id, BodySha256: result.GetBodySha256(), Url: w.ConsoleURL("/handoffs/" + id), Note: "Submitted. The source can read it once a person has accepted it.",
 	}, err

@@ -52,7 +52,10 @@ func Unknown(what, name string, valid []string) error {
 		return fault.Invalid("there is no %s %.100q, nor any other", what, name)
 	}
 	if len(valid) > listed {
-		return fault.Invalid("there is no %s %.100q: the nearest of the %d are %s", what, name, len(valid), Quoted(prose.Nearest(name, valid, 5)))
+		if near := prose.Nearest(name, valid, 5); len(near) > 0 {
+			return fault.Invalid("there is no %s %.100q: the nearest of the %d are %s", what, name, len(valid), Quoted(near))
+		}
+		return fault.Invalid("there is no %s %.100q: the first of the %d are %s", what, name, len(valid), Quoted(valid[:listed]))
 	}
 	return fault.Invalid("there is no %s %.100q: use one of %s", what, name, Quoted(valid))
 }

@@ -56,7 +56,7 @@ func planPull(ctx context.Context, w *facts.World, req *pb.CreatePullRequestRequ
 		}
 	}
 	if open == nil && !branch.GetSoleWriter() {
-		if write.Content.Gained, err = branchesOf(w, view).gained(ctx, view.AsNew(view.Head(head)), base); err != nil {
+		if write.Content.Gained, err = branchesOf(w, view).gainedByPull(ctx, head, base); err != nil {
 			return nil, err
 		}
 	}

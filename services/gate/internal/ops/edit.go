@@ -77,10 +77,16 @@ func (w *Write) finishEdit(ctx context.Context, world *facts.World, edit *pb.Iss
 
 // lookAtConsequences tells the policy whether the edit could set off a merge, or is one of many that close others' issues.
 func (w *Write) lookAtConsequences(ctx context.Context, world *facts.World, issue *pb.Issue) (err error) {
+	closes := w.Facts.GetState() == "closed" && issue.GetState() == "open"
+	if closes {
+		if w.Facts.Target.BlocksMerge, err = world.Forge.BlocksMerge(ctx, world.Repo, issue.GetNumber()); err != nil {
+			return err
+		}
+	}
 	switch {
 	case issue.GetIsPullRequest():
 		w.Facts.Pull.AutoMerge, err = world.Forge.WillMerge(ctx, world.Repo, issue.GetNumber())
-	case w.Facts.GetState() == "closed" && issue.GetState() == "open" && !w.Facts.GetTarget().GetOwn():
+	case closes && !w.Facts.GetTarget().GetOwn():
 		w.History = append(w.History, store.ClosedOthers(world.Call.Caller.GetId(), world.Key.Issue(issue.GetNumber())))
 		w.Facts.History = &pb.History{}
 		w.Facts.History.ClosedOfOthers, err = world.ClosedLately(ctx)

@@ -21,18 +21,27 @@ const maxProtectionLookUps = 30
 func (w *Write) lookAtMovement(ctx context.Context, world *facts.World, view *gitcache.View) (err error) {
 	branch, objects := w.Facts.GetBranch(), w.Content.Objects
 	others := branchesOf(world, view)
-	switch change := branch.GetChange(); {
+	switch {
 	case objects.Unchanged():
 		return nil
-	case change == "delete":
-		branch.OthersPulls, err = others.pullsOfOthers(ctx, branch.GetName())
+	case branch.GetChange() == "delete":
+		branch.OthersPulls, err = others.pullsOfOthers(ctx, func(pull *pb.PullRequest) bool {
+			return pull.GetHead() == branch.GetName() || pull.GetBase() == branch.GetName() // The forge closes both.
+		})
 		return err
-	case change != "update":
-		if branch.OutdatedCi, err = others.outdatedCI(ctx, objects, branch.GetName()); err != nil {
-			return err
-		}
 	}
-	w.Content.Gained, err = others.gained(ctx, objects)
+	trust, lends, err := others.trustFor(ctx, objects)
+	if err != nil {
+		return err
+	}
+	if branch.GetChange() != "update" {
+		// A start that has fallen behind a protected branch is judged like one behind the default branch.
+		trust.History, trust.Files = trust.Files, nil
+		branch.OutdatedCi, err = others.outdatedCI(ctx, objects, trust.History, branch.GetName())
+	}
+	if lends && err == nil {
+		w.Content.Gained, err = objects.Gained(ctx, trust)
+	}
 	return err
 }
 
@@ -70,27 +79,36 @@ func (b *branches) openPulls(ctx context.Context) (_ []*pb.PullRequest, err erro
 	return b.open, err
 }
 
-// gained returns the files that a change takes in unjudged, or nil. What a protected branch has was
-// reviewed, and what only the caller has written to a branch was judged then. Commits of the accepted branches gain nothing.
-func (b *branches) gained(ctx context.Context, change *gitcache.Change, accepted ...string) (*gitcache.Change, error) {
+// trustFor sorts out the branches that a change takes commits from, and reports whether there are any.
+// What a protected branch has was reviewed, and what only the caller has written to a branch was judged then.
+func (b *branches) trustFor(ctx context.Context, change *gitcache.Change) (trust gitcache.Trust, lends bool, err error) {
 	lenders, err := change.Lenders(ctx)
-	if err != nil || len(lenders) == 0 {
+	for _, branch := range b.likelyProtectedFirst(lenders) {
+		_, sole, err := b.w.LeftAt(ctx, branch, b.view.Head(branch))
+		protected := false
+		if err == nil && !sole {
+			protected, err = b.isProtected(ctx, branch)
+		}
+		switch {
+		case err != nil:
+			return trust, false, err
+		case sole:
+			trust.Tip = append(trust.Tip, branch)
+		case protected:
+			trust.Files = append(trust.Files, branch)
+		}
+	}
+	return trust, len(lenders) > 0, err
+}
+
+// gainedByPull returns the files that a pull request from another's branch takes in, or nil.
+func (b *branches) gainedByPull(ctx context.Context, head, base string) (*gitcache.Change, error) {
+	change := b.view.AsNew(b.view.Head(head))
+	trust, lends, err := b.trustFor(ctx, change)
+	if !lends || err != nil {
 		return nil, err
 	}
-	var trusted []string
-	for _, branch := range b.likelyProtectedFirst(lenders) {
-		_, ok, err := b.w.LeftAt(ctx, branch, b.view.Head(branch))
-		if err == nil && !ok {
-			ok, err = b.isProtected(ctx, branch)
-		}
-		if err != nil {
-			return nil, err
-		}
-		if ok {
-			trusted = append(trusted, branch)
-		}
-	}
-	return change.Gained(ctx, accepted, trusted)
+	return change.Gained(ctx, gitcache.Trust{History: append(trust.Files, base), Tip: trust.Tip})
 }
 
 // likelyProtectedFirst spends the look-ups on the branches that settings close to agents.
@@ -102,29 +120,26 @@ func (b *branches) likelyProtectedFirst(all []string) []string {
 // reviewed reports whether the default branch or a protected one has a commit.
 func (b *branches) reviewed(ctx context.Context, commit string) (bool, error) {
 	change := b.view.AsNew(commit)
-	lenders, err := change.Lenders(ctx)
+	trust, _, err := b.trustFor(ctx, change)
 	if err != nil {
 		return false, err
 	}
-	var protected []string
-	for _, branch := range b.likelyProtectedFirst(lenders) {
-		ok, err := b.isProtected(ctx, branch)
-		if err != nil {
-			return false, err
-		}
-		if ok {
-			protected = append(protected, branch)
-		}
-	}
-	gains, err := change.Gains(ctx, protected)
+	gains, err := change.Gains(ctx, trust.Files)
 	return !gains, err
 }
 
 // outdatedCI returns the CI files that a new or rewritten branch would bring back.
-func (b *branches) outdatedCI(ctx context.Context, change *gitcache.Change, own string) (paths []string, err error) {
-	outdated, err := change.Outdated(ctx, b.w.Rules.IsCI, b.w.Rules.WithoutVersionPins)
-	if err != nil || len(outdated) == 0 {
-		return nil, err
+func (b *branches) outdatedCI(ctx context.Context, change *gitcache.Change, protected []string, own string) (paths []string, err error) {
+	var outdated []gitcache.OldFile
+	for _, trunk := range append([]string{b.view.DefaultBranch()}, protected...) {
+		files, err := change.Outdated(ctx, trunk, b.w.Rules.IsCI, b.w.Rules.WithoutVersionPins)
+		if err != nil {
+			return nil, err
+		}
+		outdated = append(outdated, files...)
+	}
+	if len(outdated) == 0 {
+		return nil, nil
 	}
 	keepers, err := b.view.Keepers(ctx, outdated)
 	if err != nil {
@@ -142,7 +157,7 @@ func (b *branches) outdatedCI(ctx context.Context, change *gitcache.Change, own 
 	return paths, nil
 }
 
-// anyInUse reports whether one of the branches is the caller's, is kept by people, or has an open pull request.
+// anyInUse reports whether one of the branches is the caller's, is kept by people, or has another's open pull request.
 func (b *branches) anyInUse(ctx context.Context, candidates []string, own string) (bool, error) {
 	for _, branch := range candidates {
 		if branch == own || b.w.Rules.IsDenied(branch) {
@@ -153,8 +168,8 @@ func (b *branches) anyInUse(ctx context.Context, candidates []string, own string
 		}
 	}
 	for _, branch := range candidates {
-		pulls, err := b.openPulls(ctx)
-		inUse := slices.ContainsFunc(pulls, func(pull *pb.PullRequest) bool { return pull.GetHead() == branch })
+		pulls, err := b.pullsOfOthers(ctx, func(pull *pb.PullRequest) bool { return pull.GetHead() == branch })
+		inUse := len(pulls) > 0
 		if err == nil && !inUse {
 			inUse, err = b.isProtected(ctx, branch)
 		}
@@ -165,11 +180,11 @@ func (b *branches) anyInUse(ctx context.Context, candidates []string, own string
 	return false, nil
 }
 
-// pullsOfOthers returns the open pull requests that the forge closes with a branch, and that the caller did not make.
-func (b *branches) pullsOfOthers(ctx context.Context, branch string) (numbers []int32, err error) {
+// pullsOfOthers returns the chosen open pull requests that the caller did not make.
+func (b *branches) pullsOfOthers(ctx context.Context, chosen func(*pb.PullRequest) bool) (numbers []int32, err error) {
 	pulls, err := b.openPulls(ctx)
 	for _, pull := range pulls {
-		if pull.GetHead() != branch && pull.GetBase() != branch {
+		if !chosen(pull) {
 			continue
 		}
 		own, err := b.w.OwnsText(ctx, b.w.Key.Issue(pull.GetNumber()), pull.GetBody())

@@ -42,6 +42,12 @@ func planReview(ctx context.Context, w *facts.World, req *pb.ReviewPullRequestRe
 		write.Content.Texts = append(write.Content.Texts, comment.GetBody())
 	}
 	write.Facts.Pull.Review = event
+	// Any review answers a request for one, which a merge may wait for.
+	if event == "comment" && len(pull.GetReviewers()) > 0 {
+		if write.Facts.Pull.AutoMerge, err = w.Forge.WillMerge(ctx, w.Repo, number); err != nil {
+			return nil, err
+		}
+	}
 	write.Summary = fmt.Sprintf("Review #%d (%s)", number, strings.ReplaceAll(event, "_", " "))
 	write.Plan = &pb.Plan{Change: &pb.Plan_NewReview{NewReview: review}}
 	return write, nil

@@ -47,7 +47,7 @@ func (w *Write) lookAtPull(ctx context.Context, world *facts.World, number int32
 // lookAtReplacedTexts tells the policy of edits by others that the write would overwrite unseen. It needs Content, Replaced and the target.
 func (w *Write) lookAtReplacedTexts(ctx context.Context, world *facts.World, thing store.Thing) error {
 	var texts, versions []string
-	w.Content.FormerBody = w.Replaced.GetBody()
+	w.Facts.FormerBody = footer.Strip(w.Replaced.GetBody())
 	for _, field := range [][2]*string{{w.Replaced.Title, w.Content.Title}, {w.Replaced.Body, w.Content.Body}} {
 		if field[0] == nil {
 			continue
@@ -56,7 +56,8 @@ func (w *Write) lookAtReplacedTexts(ctx context.Context, world *facts.World, thi
 		if strings.Contains(now, secrets.OwnMask) && world.Exposes(ctx, old) {
 			return secrets.MaskWrittenBack("the text")
 		}
-		w.History = append(w.History, store.TextSeen(world.Call.Caller.GetId(), world.Key, facts.TextVersion(now)))
+		caller := world.Call.Caller.GetId()
+		w.History = append(w.History, store.TextSeen(caller, world.Key, facts.TextVersion(now)), store.TextReplaced(caller, thing, facts.TextVersion(old)))
 		if !w.Facts.GetTarget().GetOwn() || world.Call.Approved != nil { // An approver has seen the text that is replaced.
 			continue
 		}

@@ -17,25 +17,25 @@ import (
 )
 
 // judgeGained asks the policy what it would say if the caller committed the gained files
-// itself. It leaves out the findings about content that a person has approved for the branch.
+// itself. It leaves out the findings about content that a person has approved for the branch, or for one that it is stacked on.
 func (p *Pipeline) judgeGained(ctx context.Context, w *facts.World, write *ops.Write) (*pb.Gained, error) {
 	findings, err := p.findingsAboutFiles(ctx, w.Doing("commit_files"), write)
 	if err != nil {
 		return nil, err
 	}
-	versions := map[string]string{}
+	files, branches := map[string]*pb.PlannedFile{}, append(write.Content.Gained.BuiltOn(), write.Content.Branch)
 	for _, file := range write.Content.Gained.Update.GetCommits()[0].GetFiles() {
-		versions[w.Mask(file.GetPath())] = w.FileVersion(write.Content.Branch, file)
+		files[w.Mask(file.GetPath())] = file
 	}
-	gained, open, all := &pb.Gained{}, map[string]bool{}, slices.Collect(maps.Keys(versions))
+	gained, open, all := &pb.Gained{}, map[string]bool{}, slices.Collect(maps.Keys(files))
 	for _, finding := range findings {
-		paths := slices.DeleteFunc(slices.Clone(finding.GetSubjects().GetPaths()), func(path string) bool { return versions[path] == "" })
+		paths := slices.DeleteFunc(slices.Clone(finding.GetSubjects().GetPaths()), func(path string) bool { return files[path] == nil })
 		if len(paths) == 0 {
 			paths = all
 		}
 		for _, path := range paths {
 			if _, known := open[path]; !known {
-				settled, err := w.Settled(ctx, versions[path])
+				settled, err := w.Settled(ctx, branches, files[path])
 				if err != nil {
 					return nil, err
 				}
@@ -47,7 +47,8 @@ func (p *Pipeline) judgeGained(ctx context.Context, w *facts.World, write *ops.W
 		}
 	}
 	gained.Paths = slices.DeleteFunc(slices.Sorted(maps.Keys(open)), func(path string) bool { return !open[path] })
-	gained.Key = store.SHA256([]byte(strings.Join(names.Of(gained.GetPaths(), func(path string) string { return versions[path] }), " ")))[:32]
+	versions := names.Of(gained.GetPaths(), func(path string) string { return w.FileVersion(write.Content.Branch, files[path]) })
+	gained.Key = store.SHA256([]byte(strings.Join(versions, " ")))[:32]
 	return gained, nil
 }
 

@@ -100,7 +100,7 @@ func (p *Pipeline) writeOnce(ctx context.Context, w *facts.World, job job) (out 
 }
 
 func (p *Pipeline) attempt(ctx context.Context, w *facts.World, job job) (out Outcome, err error) {
-	if w, err = w.RefreshForWrite(ctx); err != nil {
+	if w, err = w.RefreshForWrite(ctx, job.request.Stream != nil); err != nil {
 		return out, err
 	}
 	defer w.Close()

@@ -39,25 +39,25 @@ var (
 		{nil, regexp.MustCompile(`(^|[{,] ?)[` + curlyQuotes + `]|[` + curlyQuotes + `]($|[,}])`), errCurlyQuotes.Error()},
 		{nil, regexp.MustCompile("^[\"'`]|[\"'`]$"), "its quotes are part of it, and would have to match: quote it once, at both ends"},
 		{nil, regexp.MustCompile(`[，、､﹐﹑；]`), "a full-width comma or semicolon separates nothing: use a plain comma, or put it in brackets to match it"},
-		{nil, regexp.MustCompile(`[＊∗｛｝]|^[！［]`), "a full-width sign has no meaning in a glob: use the plain * ! { } or ["},
+		{nil, regexp.MustCompile(`[＊∗｛｝．]|^[！［]`), "a full-width sign has no meaning in a glob: use the plain * ! { } or ["},
 		{nil, regexp.MustCompile(`\\($|[^*])`), `a backslash separates nothing: use /`},
 		{strict, regexp.MustCompile(`[\\＼／]`), `a backslash or a full-width slash separates nothing: use /, and [*] to match a star`},
 		{nil, regexp.MustCompile(`^ | $`), "the space at its start or end would have to match: remove it"},
 		{nil, regexp.MustCompile(`^!`), `a second "!" would have to match: use one`},
 		{nil, regexp.MustCompile(`(^|/)\{([^{}]*,)? | (,[^{}]*)?\}$`), "a space in braces would have to match: write {a,b}"},
 		{strict, regexp.MustCompile(`\{([^{}]*,)? [^,}]`), "a space in braces would have to match: write {a,b}"},
-		{strict, regexp.MustCompile(`\*;|\*\* | \*\*| \*\.|/\* \S+/`), "it looks like several globs: make each an item of the list"},
-		{strict, regexp.MustCompile(`^\^|\$$|\|`), "it looks like a regular expression: write * for any text, and {a,b} for a choice"},
+		{strict, regexp.MustCompile(`;|\*\* | \*\*| \*\.|/\* \S+/`), "it looks like several globs: make each an item of the list"},
+		{strict, regexp.MustCompile(`^\^|\$$|\||/\.\+|/\.\.\.$`), "it looks like a regular expression: write * for any text, and {a,b} for a choice"},
 		{[]string{"path", "branch"}, regexp.MustCompile(`[^/{,}]\*\*|\*\*[^/{,}]`), `** crosses folders only when it stands alone between slashes: write "**/*.pem" or "docs/**"`},
 		{[]string{"path"}, regexp.MustCompile(`(^|/)\.\.?(/|$)|^(/|~/|[A-Za-z]:/)|//|/$`), `it would match nothing: write paths from the repository's root, and a whole folder as "docs/**"`},
-		{[]string{"branch"}, regexp.MustCompile(`^(/|refs/heads/)|//|/$|[ ~:]`), `no branch has such a name: write it as "main" or "release/**"`},
+		{[]string{"branch"}, regexp.MustCompile(`^(/|refs/heads/|origin/)|//|/$|[ ~:]`), `no branch has such a name: write it as "main" or "release/**"`},
 		{[]string{"repo"}, regexp.MustCompile(`^[^/]*$|^/|//|/$|^[^{*]*/[^{*]*/[^*]|\.git$|[^\w.:/*?{,}-]`), `write it as owner/name or forge:owner/name, such as "acme/*"`},
 		{[]string{"name"}, regexp.MustCompile(`[^\w.*?{,}-]`), `a name has only ASCII letters, digits and . _ -, as in "alice"`},
 		{[]string{"host"}, regexp.MustCompile(`[/ ]`), `write the host alone, such as "img.shields.io"`},
 	}
 
 	// Brackets around a word or a path, such as the folder app/[slug], would match one character of it.
-	notAClass = regexp.MustCompile(`(^|/)\[+(id|[A-Za-z_]{4,}|\.\.\.\w+)\]+($|[/.])|(^|[^\\])\[[^]!^][^]]*/[^]]*\]`)
+	notAClass = regexp.MustCompile(`(^|/)\[+(id|[A-Za-z_]{4,}|\.\.\.\w+)\]+($|[/.])|(^|[^\\])\[[^]!^][^]]*/[^]]*\]|\.\[\w+(,\w+)+\]`)
 
 	// A comma inside a file's name is honest, unless what is around it looks like two paths.
 	commaBetweenPaths = regexp.MustCompile(`,( |$|.*[/*])|(\.[^/]*|\*\*),`)
@@ -93,7 +93,7 @@ func checkGlob(kind, text string) error {
 	case pattern == "" || !doublestar.ValidatePattern(pattern):
 		return errors.New("it is not a glob: it is empty, or a bracket or brace is not closed")
 	case kind != "glob" && notAClass.MatchString(pattern):
-		return errors.New(`brackets match one character: for a name that has brackets, write 'app/\[slug\]/**' in single quotes`)
+		return errors.New(`brackets match one character: write {a,b} for a choice, and for a name that has brackets, write 'app/\[slug\]/**' in single quotes`)
 	case kind == "tool" && !slices.ContainsFunc(actions(), newGlobs([]string{pattern}).match):
 		return fmt.Errorf("no operation has that name: did you mean %q?", nearest(pattern, actions()))
 	case kind == "tool" && !negated && len(resolveTools([]string{pattern})) == 0:

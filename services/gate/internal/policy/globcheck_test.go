@@ -69,6 +69,13 @@ func TestAGlobThatWouldBeSilentlyOffIsAMistake(t *testing.T) {
 	assert.ErrorContains(t, readList("overrides.when.agent", ""), "would never apply")
 	_, err := parseLayers("settings.yaml", []byte("files: {patterns: {todo: “TODO”}}"))
 	assert.ErrorContains(t, err, "curly quotes")
+	for text, why := range map[string]string{
+		"custom: {migrations: [“db/**”]}": "curly", "merges: {checks: [“ci”]}": "curly", "files:\n  deny:\n    - LICENSE\n      - NOTICE": ":3: .*align the dashes",
+		"files: {deny: ['*.[md,txt]']}": "choice", "files: {deny: [a;b]}": "several", "branches: {deny: [origin/a]}": "no branch", "files:\n\u00a0\u00a0deny: []": "U\\+00A0",
+	} {
+		_, err = parseLayers("settings.yaml", []byte(text))
+		assert.Regexp(t, why, err, text)
+	}
 	_, err = Load(Source{Repos: []string{"“acme/*”"}})
 	assert.ErrorContains(t, err, "--repos cannot be")
 }

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -47,7 +48,24 @@ func readSettings(file string, content []byte) (map[string]any, map[string]int, 
 	}
 	r := &reader{file: file, lines: map[string]int{}}
 	values, _ := r.value(document.Content[0], settingsSchema(), "").(map[string]any)
+	if r.errors == nil {
+		r.checkUnquoted(&document, content)
+	}
 	return values, r.lines, errors.Join(r.errors...)
+}
+
+// checkUnquoted refuses what YAML reads as other text than its author meant, in any setting.
+func (r *reader) checkUnquoted(node *yaml.Node, content []byte) {
+	for _, child := range node.Content {
+		r.checkUnquoted(child, content)
+	}
+	switch {
+	case node.Kind != yaml.ScalarNode || node.Style != 0:
+	case inCurlyQuotes.MatchString(node.Value):
+		r.fail(node, node.Value+":", "%v", errCurlyQuotes)
+	case strings.Contains(node.Value, " - ") && !bytes.Contains(content, []byte(node.Value)):
+		r.fail(node, node.Value+":", "the next line is indented further, and so is part of this item: align the dashes")
+	}
 }
 
 // syntaxHint names the likeliest cause of a file that is not YAML.
@@ -154,8 +172,9 @@ func (r *reader) object(node *yaml.Node, s *schema, path string) any {
 			continue
 		}
 		seen[fold(key.Value)], r.lines[at] = key.Line, key.Line
-		if child, err := s.child(key.Value); err != nil {
-			r.fail(key, at, "%v", err)
+		child, err := s.child(key.Value)
+		if err != nil {
+			r.fail(key, at, "%v", cmp.Or(checkVisible(key.Value), err))
 		} else {
 			values[key.Value] = r.value(node.Content[i+1], child, at)
 		}

@@ -11,17 +11,17 @@ import (
 var (
 	// firstWords takes in enough of a path, such as /deploy/app.yaml, to tell it from a command.
 	firstWords = lazy(`^([/.]?[\w-]+(?:/|\.\w)?)(?:[: \t]+([\w+=-]+))?`)
-	// handle starts at "@", and has the account, a team or package after it, and the next word.
-	handle    = lazy(`^@([A-Za-z0-9][\w-]*)(/[\w-]+)?(?:\[bot\])?(?:[\s:,]+([\w+=-]+))?`)
-	reference = lazy(`(?:\b([\w.-]+/[\w.-]+))?#(\d+)\b|/([\w.-]+/[\w.-]+)/(?:issues|pulls?)/(\d+)\b`)
+	// handle starts at "@", and has the account, the rest of it where logins have dots, a team or package, and the next word.
+	handle    = lazy(`^@([A-Za-z0-9][\w-]*)((?:\.[\w-]+)*)(/[\w.-]*[\w-])?(?:\[bot\])?(?:[\s:,]+([\w+=-]+))?`)
+	reference = lazy(`(?:\b([\w.-]+/[\w.-]+))?[#!](\d+)\b|/([\w.-]+/[\w.-]+)/(?:issues|pulls?)/(\d+)\b`)
 )
 
 // Commands returns what a bot could take for a command, outside code, and that isCommand
 // knows: the first word or two of a line, and "@bot" with the word after it.
 func Commands(text string, isCommand func(string) bool) []string {
 	found := commandsIn(text, isCommand)
-	if len(found) > 0 && mayHaveCode(text) {
-		return commandsIn(withoutCode(text), isCommand)
+	if len(found) > 0 {
+		return commandsIn(WithoutCode(text), isCommand)
 	}
 	return found
 }
@@ -38,7 +38,7 @@ func commandsIn(text string, isCommand func(string) bool) (found []string) {
 		}
 	}
 	for _, parts := range handles(text) {
-		if command := strings.TrimSpace("@" + parts[1] + " " + parts[3]); parts[2] == "" && isCommand(command) {
+		if command := strings.TrimSpace("@" + parts[1] + " " + parts[4]); parts[3] == "" && isCommand(command) {
 			found = append(found, command)
 		}
 	}
@@ -65,27 +65,24 @@ func handles(text string) (all [][]string) {
 
 // Mentions returns the accounts and teams that a text notifies, in lower case and once each.
 func Mentions(text string) (accounts []string) {
-	if strings.Contains(text, "@") && mayHaveCode(text) {
-		text = withoutCode(text)
+	if strings.Contains(text, "@") {
+		text = WithoutCode(text)
 	}
 	for _, parts := range handles(text) {
-		accounts = append(accounts, strings.ToLower(parts[1]+parts[2]))
+		accounts = append(accounts, strings.ToLower(parts[1]+parts[2]+parts[3]))
 	}
 	slices.Sort(accounts)
 	return slices.Compact(accounts)
 }
 
-// References returns the issues and pull requests that a text refers to, outside code. The forge leaves a note on each.
+// References returns the issues and pull requests that a text refers to. The forge leaves a note on each.
 func References(text string) map[Reference]bool {
-	if !containsAny(text, "#", "/issues/", "/pull") {
+	if !mayRefer(text) {
 		return nil
-	}
-	if mayHaveCode(text) {
-		text = withoutCode(text)
 	}
 	found := map[Reference]bool{}
 	for word := range strings.FieldsSeq(text) {
-		if !containsAny(word, "#", "/issues/", "/pull") {
+		if !mayRefer(word) {
 			continue
 		}
 		for _, groups := range reference().FindAllStringSubmatch(word, -1) {
@@ -99,16 +96,26 @@ func References(text string) map[Reference]bool {
 
 // Imports returns the paths that an agent's instructions import with "@", outside code.
 func Imports(text string) (paths []string) {
-	if strings.Contains(text, "@") && mayHaveCode(text) {
-		text = withoutCode(text)
+	if strings.Contains(text, "@") {
+		text = WithoutCode(text)
 	}
-	for word := range strings.FieldsSeq(strings.TrimPrefix(text, "\ufeff")) {
+	for word := range strings.FieldsSeq(strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), `\ `, "\x00")) {
 		if path, ok := strings.CutPrefix(strings.TrimLeft(word, `*_([<"'`), "@"); ok {
-			path, _, _ = strings.Cut(path, "#")
-			paths = append(paths, path, strings.TrimRight(path, `*_)]>"'.,;:!?`))
+			path, _, _ = strings.Cut(strings.ReplaceAll(path, "\x00", " "), "#")
+			paths = append(paths, path, strings.TrimRight(path, `*_)]>"'.,;:!?。、）`))
 		}
 	}
 	return slices.Compact(paths)
+}
+
+func mayRefer(text string) bool { return containsAny(text, "#", "!", "/issues/", "/pull") }
+
+// WithoutCode returns Markdown less its code.
+func WithoutCode(text string) string {
+	if !mayHaveCode(text) {
+		return text
+	}
+	return withoutCode(text)
 }
 
 func mayHaveCode(text string) bool { return containsAny(text, "`", "~~~", "    ", "\t") }

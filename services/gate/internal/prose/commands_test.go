@@ -26,14 +26,14 @@ func TestCommandsAreFoundOutsideCode(t *testing.T) {
 }
 
 func TestMentionsAreCountedOnce(t *testing.T) {
-	assert.Equal(t, []string{"a", "acme/web", "b"}, Mentions("@a, (@B) @A @acme/web c@example.com `@d`"))
+	assert.Equal(t, []string{"a", "a.b", "acme/web", "b"}, Mentions("@a.b. @a, (@B) @A @acme/web c@example.com `@d`"))
 }
 
 func TestReferences(t *testing.T) {
 	assert.Equal(t, map[Reference]bool{{Number: 1}: true, {Repo: "acme/app", Number: 2}: true, {Repo: "acme/web", Number: 3}: true},
-		References("#1, #1 Acme/App#2 https://example.com/acme/web/pull/3 `#4` #5x"))
+		References(WithoutCode("#1, !1 Acme/App!2 https://example.com/acme/web/pull/3 `#4` #5x")))
 }
 
 func TestImports(t *testing.T) {
-	assert.Equal(t, []string{"a.md", "docs/b.md).", "docs/b.md", "c.md"}, Imports("\ufeff@a.md (@docs/b.md). @c.md#part me@example.com `@d.md`"))
+	assert.Equal(t, []string{"a.md", "docs/b.md).", "docs/b.md", "c.md", "e f.md"}, Imports("\ufeff@a.md (@docs/b.md). @c.md#part me@example.com `@d.md` @e\\ f.md"))
 }

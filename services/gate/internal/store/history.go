@@ -42,13 +42,18 @@ func TextSeen(caller string, repo RepoKey, version string) HistoryItem {
 	return HistoryItem{caller, "text", string(repo) + " " + version}
 }
 
+// TextReplaced says that a caller has overwritten a version of a thing's title or body.
+func TextReplaced(caller string, thing Thing, version string) HistoryItem {
+	return HistoryItem{caller, "replaced", string(thing) + " " + version}
+}
+
 // ClosedOthers says that a caller has closed an issue that it did not make.
 func ClosedOthers(caller string, issue Thing) HistoryItem {
 	return HistoryItem{caller, "closed", string(issue)}
 }
 
-// Settled says that a person has approved a file's content for a branch. The hash is of all three.
-func Settled(caller, hash string) HistoryItem { return HistoryItem{caller, "settled", hash} }
+// Settled says that a person has approved a file's content for a branch. The hash is of all three, and serves every caller.
+func Settled(hash string) HistoryItem { return HistoryItem{"", "settled", hash} }
 
 // ClosedLately counts the issues of others that a caller has closed in the last hour.
 func (s *Store) ClosedLately(ctx context.Context, caller string) (count int, err error) {

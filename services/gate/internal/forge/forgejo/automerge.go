@@ -22,17 +22,17 @@ const (
 	recentPulls = 5
 )
 
-// headIndex holds the head branch of each open pull request. The forge cannot filter by branch and
+// headIndex holds the head branch of each open pull request, and of the latest closed ones, whose schedule outlives the closing.
+// The forge cannot filter by branch and
 // is slow to list pull requests, so after the first look-up only the recently changed ones are read.
 type headIndex struct {
-	mu sync.Mutex
-	// heads may still hold pull requests that have been closed.
+	mu    sync.Mutex
 	heads map[int32]string
 	// syncedTo is the time, by the forge's clock, up to which heads has every change.
 	syncedTo time.Time
 }
 
-// pullsFrom returns every open pull request from the branch, and perhaps some that were closed.
+// pullsFrom returns those pull requests from the branch that are in the index.
 func (f *backEnd) pullsFrom(ctx context.Context, r forge.Repo, branch string) ([]int32, error) {
 	index, err := f.heads.Get(ctx, r, func(context.Context) (*headIndex, time.Duration, error) {
 		return &headIndex{heads: map[int32]string{}}, headIndexLifetime, nil
@@ -50,7 +50,9 @@ func (f *backEnd) pullsFrom(ctx context.Context, r forge.Repo, branch string) ([
 	index.mu.Lock()
 	defer index.mu.Unlock()
 	for _, p := range pulls {
-		index.heads[p.Number] = f.HeadName(&p)
+		if index.heads[p.Number] = f.HeadName(&p); p.MergedAt != nil {
+			delete(index.heads, p.Number)
+		}
 	}
 	if len(pulls) > 0 && pulls[0].Updated.After(index.syncedTo) {
 		index.syncedTo = pulls[0].Updated
@@ -59,18 +61,24 @@ func (f *backEnd) pullsFrom(ctx context.Context, r forge.Repo, branch string) ([
 	return slices.DeleteFunc(numbers, func(n int32) bool { return index.heads[n] != branch }), nil
 }
 
-// pullsChangedSince returns at least the open pull requests changed at or after since, latest first.
+// pullsChangedSince returns at least the pull requests changed at or after since, the latest first.
+// Since the beginning, it returns the open ones and one page of any state.
 func (f *backEnd) pullsChangedSince(ctx context.Context, r forge.Repo, since time.Time) ([]rest.Pull, error) {
-	q := rest.PullsRequest(r, "open").WithQuery("sort", "recentupdate")
-	isFarEnough := func(page []rest.Pull) bool { return len(page) > 0 && page[len(page)-1].Updated.Before(since) }
-	if !since.IsZero() {
-		var recent []rest.Pull
-		header, err := f.Do(ctx, q.WithQuery("page", "1", "limit", fmt.Sprint(recentPulls)), &recent)
-		if err != nil || !transport.HasNextPage(header) || isFarEnough(recent) {
-			return recent, err
-		}
+	latest := func(state string) transport.Request {
+		return rest.PullsRequest(r, state).WithQuery("sort", "recentupdate")
 	}
-	return transport.ListUntil[transport.Array[rest.Pull]](ctx, f.Client, q, isFarEnough)
+	isFarEnough := func(page []rest.Pull) bool { return len(page) > 0 && page[len(page)-1].Updated.Before(since) }
+	size, state := recentPulls, "all"
+	if since.IsZero() {
+		size, state = transport.PageSize, "open"
+	}
+	var recent []rest.Pull
+	header, err := f.Do(ctx, latest("all").WithQuery("page", "1", "limit", fmt.Sprint(size)), &recent)
+	if err != nil || !transport.HasNextPage(header) || isFarEnough(recent) {
+		return recent, err
+	}
+	more, err := transport.ListUntil[transport.Array[rest.Pull]](ctx, f.Client, latest(state), isFarEnough)
+	return append(recent, more...), err
 }
 
 // AutoMerges reads timelines, the only place where the API shows that a merge is scheduled.
@@ -83,15 +91,37 @@ func (f *backEnd) AutoMerges(ctx context.Context, r forge.Repo, branch string) (
 		return false, err
 	}
 	for _, number := range numbers {
-		events, err := f.timeline(ctx, r, number)
-		if err != nil {
-			return false, err
-		}
-		if scheduled, open := mergeState(events); scheduled && open {
-			return true, nil
+		if scheduled, err := f.WillMerge(ctx, r, number); scheduled || err != nil {
+			return scheduled, err
 		}
 	}
 	return false, nil
+}
+
+// BlocksMerge asks which pull requests depend on the issue.
+func (f *backEnd) BlocksMerge(ctx context.Context, r forge.Repo, number int32) (bool, error) {
+	type dependent struct {
+		Number     int32     `json:"number"`
+		Pull       *struct{} `json:"pull_request"`
+		Repository struct {
+			Owner string `json:"owner"`
+			Name  string `json:"name"`
+		} `json:"repository"`
+	}
+	var blocked []dependent
+	err := f.Call(ctx, rest.IssueRequest(r, number, "/blocks").WithQuery("limit", fmt.Sprint(transport.PageSize)), &blocked)
+	if transport.HasStatus(err, http.StatusNotFound, "") {
+		return false, nil // The repository has dependencies switched off.
+	}
+	for _, d := range blocked {
+		if there := r; d.Pull != nil {
+			there.Owner, there.Name = d.Repository.Owner, d.Repository.Name
+			if scheduled, err := f.WillMerge(ctx, there, d.Number); scheduled || err != nil {
+				return scheduled, err
+			}
+		}
+	}
+	return false, err
 }
 
 // cannotHavePulls reports whether the forge says that the repository can have no pull request.
@@ -109,25 +139,15 @@ type event struct {
 	Created time.Time `json:"created_at"`
 }
 
-// mergeState reads from a timeline whether a merge is scheduled, which it stays when the pull request is closed.
-func mergeState(events []event) (scheduled, open bool) {
-	open = true
+// WillMerge heeds no closing, which leaves a merge scheduled.
+func (f *backEnd) WillMerge(ctx context.Context, r forge.Repo, number int32) (scheduled bool, err error) {
+	events, err := f.timeline(ctx, r, number)
 	for _, e := range events {
 		switch e.Type {
-		case "pull_scheduled_merge", "pull_cancel_scheduled_merge":
+		case "pull_scheduled_merge", "pull_cancel_scheduled_merge", "merge_pull":
 			scheduled = e.Type == "pull_scheduled_merge"
-		case "merge_pull":
-			scheduled, open = false, false
-		case "close", "reopen":
-			open = e.Type == "reopen"
 		}
 	}
-	return scheduled, open
-}
-
-func (f *backEnd) WillMerge(ctx context.Context, r forge.Repo, number int32) (bool, error) {
-	events, err := f.timeline(ctx, r, number)
-	scheduled, _ := mergeState(events)
 	return scheduled, err
 }
 

@@ -59,7 +59,12 @@ func (f *backEnd) Discussion(ctx context.Context, r forge.Repo, number int32) ([
 	protos := f.ReviewProtos(ctx, r, reviews)
 	for i, v := range protos {
 		// An account that can only read can be assigned too, so being trusted is not enough to approve.
-		v.Comment.Untrusted = !reviews[i].Official && (v.GetComment().GetUntrusted() || v.GetState() == "approved")
+		// A review stays official after its author has lost write access.
+		if official := reviews[i].Official; v.GetState() == "approved" {
+			v.Comment.Untrusted = v.GetComment().GetUntrusted() || !official
+		} else if official {
+			v.Comment.Untrusted = false
+		}
 	}
 	if slices.ContainsFunc(protos, func(v *pb.Review) bool { return v.GetState() == "changes_requested" && v.GetComment().GetUntrusted() }) {
 		// A passing failure must not make a writer's request for changes look like an outsider's, which stops no merge.

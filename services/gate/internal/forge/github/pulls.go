@@ -29,6 +29,9 @@ func (g *backEnd) AutoMerges(ctx context.Context, r forge.Repo, branch string) (
 	return slices.ContainsFunc(pulls, func(p rest.Pull) bool { return p.AutoMerge != nil }), err
 }
 
+// BlocksMerge never holds, since no dependency stops a merge on GitHub.
+func (*backEnd) BlocksMerge(context.Context, forge.Repo, int32) (bool, error) { return false, nil }
+
 func (g *backEnd) WillMerge(ctx context.Context, r forge.Repo, number int32) (bool, error) {
 	var pull rest.Pull
 	err := g.Call(ctx, rest.PullRequest(r, number, ""), &pull)
