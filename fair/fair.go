@@ -13,8 +13,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 )
 
-// maxQueued is how many calls of one caller may wait for a pool.
-const maxQueued = 512
+const (
+	// DefaultBudget is the memory of a process and its children, from which its pools are sized.
+	DefaultBudget = 1 << 30
+	// Wait is the usual wait for room.
+	Wait = 10 * time.Second
+	// maxQueued is how many calls of one caller may wait for a pool.
+	maxQueued = 512
+)
 
 // ErrBusy says that there was no room in time.
 var ErrBusy = errors.New("there is no room")

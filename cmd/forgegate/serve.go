@@ -24,7 +24,7 @@ const (
 func (a *app) webOptions(listen string, gateways ...string) host.WebOptions {
 	return host.WebOptions{
 		Listen: listen, PublicURL: a.settings.PublicURL, Gateways: gateways, Version: version,
-		Log: slog.Default(),
+		MemoryBytes: a.settings.Memory, Log: slog.Default(),
 	}
 }
 

@@ -12,11 +12,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
-)
 
-// maxItems limits the items of all lists of one request together. An item takes
-// three bytes to send and about two hundred to hold.
-const maxItems = 250_000
+	pb "forgegate/proto/forgegate/v1"
+)
 
 // Decode reads a JSON object of arguments into request. It takes "7" and 7.0 for 7, null
 // for an absent argument, and a list or object that was sent as a JSON string. Its
@@ -121,8 +119,8 @@ func (d decoder) list(list protoreflect.List, field protoreflect.FieldDescriptor
 		want = "a list of objects"
 	}
 	return d.container('[', ']', want, func(d decoder) error {
-		if *d.items++; *d.items > maxItems {
-			return fmt.Errorf("must be shorter: the lists of one call hold at most %d items in all", maxItems)
+		if *d.items++; *d.items > pb.MaxItems {
+			return fmt.Errorf("must be shorter: the lists of one call hold at most %d items in all", pb.MaxItems)
 		}
 		value, err := d.value(field, list.NewElement())
 		if err != nil {

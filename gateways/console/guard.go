@@ -13,8 +13,12 @@ import (
 	"forgegate/gateways/relay"
 )
 
-// maxFormBytes holds a pasted text of over 400,000 characters in any script.
-const maxFormBytes = 4 << 20
+const (
+	// maxFormBytes holds a pasted text of over 400,000 characters in any script.
+	maxFormBytes = 4 << 20
+	// maxStrangersFormBytes holds the sign-in form.
+	maxStrangersFormBytes = 16 << 10
+)
 
 var safetyHeaders = map[string]string{
 	"Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; " +
@@ -32,7 +36,7 @@ func (c *console) guard(next http.Handler) http.Handler {
 	origins := http.NewCrossOriginProtection()
 	// A proxy may rewrite Host. The call fails only without a public address, which leaves nothing to trust.
 	_ = origins.AddTrustedOrigin(c.public.Scheme + "://" + c.public.Host)
-	next = http.MaxBytesHandler(origins.Handler(next), maxFormBytes)
+	next = origins.Handler(next)
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		for name, value := range safetyHeaders {

@@ -54,7 +54,7 @@ var pages = sync.OnceValue(func() map[string]*template.Template {
 func (c *console) open(serve func(*visit) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		v := &visit{w: w, r: r, ctx: relay.Context(r, via, ""), status: http.StatusOK, Here: localPath(r.URL.RequestURI())}
-		err := v.readForm()
+		err := v.readForm(c.formLimit(r))
 		if err == nil {
 			err = serve(v)
 		}
@@ -64,12 +64,25 @@ func (c *console) open(serve func(*visit) error) http.Handler {
 	})
 }
 
-func (v *visit) readForm() error {
+// formLimit lets only someone who has signed in send a large form.
+func (c *console) formLimit(r *http.Request) int64 {
+	if cookie, err := r.Cookie(c.sessionCookie(r).Name); err == nil && (r.ContentLength < 0 || r.ContentLength > maxStrangersFormBytes) {
+		if _, err := c.people.ListPauses(relay.Context(r, via, cookie.Value), &pb.ListPausesRequest{}); err == nil {
+			return maxFormBytes
+		}
+	}
+	return maxStrangersFormBytes
+}
+
+func (v *visit) readForm(limit int64) error {
+	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, limit)
 	err := v.r.ParseForm()
 	if v.Posted() {
 		v.Here = localPath(v.r.PostForm.Get("back"))
 	}
-	if _, long := errors.AsType[*http.MaxBytesError](err); long {
+	if _, long := errors.AsType[*http.MaxBytesError](err); long && limit == maxStrangersFormBytes {
+		return status.Error(codes.Unauthenticated, "you are not signed in: sign in again, and then go back and send the form")
+	} else if long {
 		return status.Errorf(codes.InvalidArgument, "the form is larger than %d MiB: send a shorter text", maxFormBytes>>20)
 	}
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"forgegate/fair"
 	"forgegate/gateways/git"
 	"forgegate/gateways/relay"
 	pb "forgegate/proto/forgegate/v1"
@@ -31,7 +32,7 @@ func throughGate(t *testing.T) (g *service.Gate, dir, direct string) {
 		Forges: []service.Forge{{ForgeConfig: service.ForgeConfig{Name: "forgejo", Kind: "forgejo", URL: forge.URL, Token: service.Secret(forge.Token)}}},
 	})
 	require.NoError(t, err)
-	web := httptest.NewServer(git.Handler(g.Conn()))
+	web := httptest.NewServer(git.Handler(g.Conn(), relay.NewDoor(fair.DefaultBudget, nil)))
 	t.Cleanup(func() { web.Close(); _ = g.Close() })
 	token, err := g.AgentToken("claude")
 	require.NoError(t, err)

@@ -33,7 +33,7 @@ var (
 )
 
 // Handler serves /git/{owner}/{name}.git, where owner may be "forge:owner". Mount it at /git/.
-func Handler(conn grpc.ClientConnInterface) http.Handler {
+func Handler(conn grpc.ClientConnInterface, door *relay.Door) http.Handler {
 	gate := pb.NewGitServiceClient(conn)
 	mux := http.NewServeMux()
 	route := func(method, tail string, serve func(*exchange, context.Context) error) {
@@ -51,7 +51,14 @@ func Handler(conn grpc.ClientConnInterface) http.Handler {
 			case !utf8.ValidString(x.repo):
 				fail(w, errNotGit)
 			default:
-				if err := serve(x, ctx); err != nil {
+				var err error
+				if method == http.MethodPost {
+					_, err = door.Caller(ctx, conn)
+				}
+				if err == nil {
+					err = serve(x, ctx)
+				}
+				if err != nil {
 					fail(w, err)
 				}
 			}

@@ -23,7 +23,9 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"forgegate/fair"
 	"forgegate/gateways/git"
+	"forgegate/gateways/relay"
 	pb "forgegate/proto/forgegate/v1"
 	"forgegate/tests/rig"
 )
@@ -31,12 +33,17 @@ import (
 // gate serves a bare repository with git itself, and answers pushes as a test tells it to.
 type gate struct {
 	pb.UnimplementedGitServiceServer
+	pb.UnimplementedRulesServiceServer
 	dir, url string
 	result   *pb.WriteResult
 	// pushErr ends a push before its pack is read.
 	pushErr, fetchErr error
 	header            *pb.PushRequest
 	pack              []byte
+}
+
+func (*gate) GetCaller(context.Context, *pb.GetCallerRequest) (*pb.GetCallerResponse, error) {
+	return &pb.GetCallerResponse{}, nil
 }
 
 func (g *gate) run(protocol string, in []byte, out grpc.ServerStreamingServer[pb.GitData], args ...string) error {
@@ -102,10 +109,11 @@ func start(t *testing.T) *gate {
 	require.NoError(t, err)
 	server := grpc.NewServer()
 	pb.RegisterGitServiceServer(server, g)
+	pb.RegisterRulesServiceServer(server, g)
 	go server.Serve(listener) //nolint:errcheck // It ends with the test.
 	conn, err := grpc.NewClient(listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials()))
 	require.NoError(t, err)
-	web := httptest.NewServer(git.Handler(conn))
+	web := httptest.NewServer(git.Handler(conn, relay.NewDoor(fair.DefaultBudget, nil)))
 	t.Cleanup(func() { web.Close(); _ = conn.Close(); server.Stop() })
 	g.url = strings.Replace(web.URL, "://", "://any:right@", 1) + "/git/work:acme/app.git"
 	return g

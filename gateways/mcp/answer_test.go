@@ -11,8 +11,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"forgegate/fair"
 	"forgegate/gateways/internal/fakegate"
 	"forgegate/gateways/mcp"
+	"forgegate/gateways/relay"
 	pb "forgegate/proto/forgegate/v1"
 )
 
@@ -26,7 +28,7 @@ func transports(t *testing.T, gate *fakegate.Gate) map[string]func(message strin
 			for i := 0; i < len(headers); i += 2 {
 				r.Header.Set(headers[i], headers[i+1])
 			}
-			mcp.Handler(conn, mcp.Options{}).ServeHTTP(w, r)
+			mcp.Handler(conn, relay.NewDoor(fair.DefaultBudget, nil), mcp.Options{}).ServeHTTP(w, r)
 			return w.Body.String()
 		},
 		"stdio": func(message string, _ ...string) string {

@@ -11,7 +11,9 @@ import (
 
 	"google.golang.org/grpc"
 
+	"forgegate/fair"
 	"forgegate/gateways/mcp"
+	"forgegate/gateways/relay"
 	pb "forgegate/proto/forgegate/v1"
 )
 
@@ -61,7 +63,7 @@ func benchmarkCases() []benchmarkCase {
 func BenchmarkToolCall(b *testing.B) {
 	for _, c := range benchmarkCases() {
 		b.Run(c.name, func(b *testing.B) {
-			handler, body := mcp.Handler(c.gate, mcp.Options{}), strings.NewReader(c.message)
+			handler, body := mcp.Handler(c.gate, relay.NewDoor(fair.DefaultBudget, nil), mcp.Options{}), strings.NewReader(c.message)
 			r := httptest.NewRequest(http.MethodPost, "/mcp", body)
 			r.Header = http.Header{"Content-Type": {"application/json"}, "Authorization": {"Bearer token"}}
 			maps.Copy(r.Header, c.header)

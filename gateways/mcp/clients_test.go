@@ -15,8 +15,10 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 
+	"forgegate/fair"
 	"forgegate/gateways/internal/fakegate"
 	"forgegate/gateways/mcp"
+	"forgegate/gateways/relay"
 	pb "forgegate/proto/forgegate/v1"
 	"forgegate/tests/rig"
 )
@@ -34,7 +36,7 @@ func signedIn(t *testing.T) string {
 			return &emptypb.Empty{}, nil
 		}
 	})
-	handler := mcp.Handler(gate.Conn(t), mcp.Options{Version: "1.0"})
+	handler := mcp.Handler(gate.Conn(t), relay.NewDoor(fair.DefaultBudget, nil), mcp.Options{Version: "1.0"})
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		r.Header.Set("Authorization", "Bearer "+fakegate.Token)
 		handler.ServeHTTP(w, r)

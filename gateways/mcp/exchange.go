@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
@@ -23,7 +24,9 @@ const maxEnvelopeBytes = 1 << 20
 // many times and replaces invalid UTF-8, so it gets only the envelope: the message with
 // its arguments cut out.
 type exchange struct {
-	conn      grpc.ClientConnInterface
+	conn grpc.ClientConnInterface
+	// deadline is when a tool call must have its answer.
+	deadline  time.Time
 	method    mcp.MCPMethod
 	envelope  []byte
 	arguments []byte
@@ -39,6 +42,10 @@ type exchange struct {
 	calledGate   bool
 	gateErr      error
 	visibleTools []string
+}
+
+func newExchange(conn grpc.ClientConnInterface) *exchange {
+	return &exchange{conn: conn, deadline: time.Now().Add(answerWithin)}
 }
 
 type exchangeKey struct{}

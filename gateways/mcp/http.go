@@ -29,9 +29,10 @@ type Options struct {
 }
 
 // Handler serves MCP's streamable HTTP transport.
-func Handler(conn grpc.ClientConnInterface, opts Options) http.Handler {
+func Handler(conn grpc.ClientConnInterface, door *relay.Door, opts Options) http.Handler {
 	h := &handler{
 		conn:      relay.Serving(conn, opts.PublicURL),
+		door:      door,
 		transport: server.NewStreamableHTTPServer(newServer(opts.Version), server.WithStateLess(true)),
 		challenge: `Bearer realm="forgegate"`,
 	}
@@ -46,6 +47,7 @@ func Handler(conn grpc.ClientConnInterface, opts Options) http.Handler {
 
 type handler struct {
 	conn      grpc.ClientConnInterface
+	door      *relay.Door
 	transport *server.StreamableHTTPServer
 	public    url.URL
 	challenge string
@@ -74,12 +76,13 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 	if token == "" {
 		return relay.ErrNoToken
 	}
-	x := &exchange{conn: h.conn}
+	x := newExchange(h.conn)
 	ctx := x.attach(relay.Context(r, via, token))
-	body, err := relay.ReadBody(r, func() error { return x.authenticate(ctx) })
+	body, done, err := h.door.ReadBody(ctx, h.conn, r)
 	if err != nil {
 		return err
 	}
+	defer done()
 	malformed := x.parse(body)
 	if malformed == nil && r.Method == http.MethodPost && x.method == mcp.MethodToolsCall {
 		return h.callTool(ctx, w, r, x)

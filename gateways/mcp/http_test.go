@@ -12,8 +12,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"forgegate/fair"
 	"forgegate/gateways/internal/fakegate"
 	"forgegate/gateways/mcp"
+	"forgegate/gateways/relay"
 	pb "forgegate/proto/forgegate/v1"
 )
 
@@ -52,7 +54,7 @@ type gateway struct {
 
 func start(t *testing.T, opts mcp.Options) gateway {
 	gate := fakegate.Start(t)
-	server := httptest.NewServer(mcp.Handler(gate.Conn(t), opts))
+	server := httptest.NewServer(mcp.Handler(gate.Conn(t), relay.NewDoor(fair.DefaultBudget, nil), opts))
 	t.Cleanup(server.Close)
 	return gateway{gate, server.URL + "/mcp"}
 }

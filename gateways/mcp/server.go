@@ -64,8 +64,10 @@ func toolHandler(method protoreflect.MethodDescriptor) server.ToolHandlerFunc {
 	return func(ctx context.Context, _ mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		x, request, answer := exchangeOf(ctx), requestType.New().Interface(), answerType.New().Interface()
 		err := apijson.Decode(x.arguments, request)
-		if err == nil {
-			err = x.conn.Invoke(ctx, fullMethod, request, answer, grpc.StaticMethod())
+		if x.arguments = nil; err == nil {
+			err = inTime(ctx, x.deadline, reads, func(ctx context.Context) error {
+				return x.conn.Invoke(ctx, fullMethod, request, answer, grpc.StaticMethod())
+			})
 			x.calledGate, x.gateErr = true, err
 		}
 		relay.Report(ctx, relay.Outcome{Operation: action, ReadOnly: reads, Code: status.Code(err)})

@@ -58,7 +58,7 @@ type stdio struct {
 }
 
 func (s *stdio) serve(ctx context.Context, message []byte) error {
-	x := &exchange{conn: s.conn}
+	x := newExchange(s.conn)
 	if malformed := x.parse(message); malformed != nil {
 		return s.writeMessage(malformed)
 	}

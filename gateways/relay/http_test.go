@@ -2,7 +2,6 @@ package relay_test
 
 import (
 	"bytes"
-	"errors"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -87,22 +86,4 @@ func TestWritesAndFailuresAreLoggedAndAllAreCounted(t *testing.T) {
 	assert.Less(t, log.Len(), 1<<12, "a stranger cannot fill the log with one request")
 	metrics := serve(promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), http.MethodGet, "/").Body.String()
 	assert.Contains(t, metrics, `forgegate_http_requests_total{gateway="rest",status="200"} 3`)
-}
-
-func TestALargeBodyIsReadOnlyForAKnownCallerAndUpToTheLimit(t *testing.T) {
-	stranger := errors.New("stranger")
-	read := func(size int, verdict error) (unread int, err error) {
-		body := strings.NewReader(strings.Repeat("x", size))
-		r := httptest.NewRequest(http.MethodPost, "/", body)
-		r.ContentLength = -1
-		_, err = relay.ReadBody(r, func() error { return verdict })
-		return body.Len(), err
-	}
-	_, err := read(1<<20, stranger)
-	require.NoError(t, err)
-	unread, err := read(3<<20, stranger)
-	require.ErrorIs(t, err, stranger)
-	assert.Equal(t, 2<<20-1, unread)
-	_, err = read(pb.MaxMessageBytes+1, nil)
-	require.ErrorIs(t, err, relay.ErrTooLarge)
 }

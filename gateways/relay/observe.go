@@ -8,10 +8,12 @@ import (
 	"net/http"
 	"regexp"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/time/rate"
 	"google.golang.org/grpc/codes"
 )
 
@@ -29,7 +31,8 @@ func Report(ctx context.Context, outcome Outcome) {
 	}
 }
 
-// Observe gives each request a trace id, counts it, and logs it if it writes or fails.
+// Observe gives each request a trace id, counts it, and logs it if it writes or fails. Past a rate,
+// lines are only counted, so that nobody can fill the disk.
 // Call it once for each gateway of a registry.
 func Observe(gateway string, log *slog.Logger, registry prometheus.Registerer, next http.Handler) http.Handler {
 	metrics, labels := promauto.With(registry), prometheus.Labels{"gateway": gateway}
@@ -39,6 +42,8 @@ func Observe(gateway string, log *slog.Logger, registry prometheus.Registerer, n
 	seconds := metrics.NewHistogram(prometheus.HistogramOpts{
 		Name: "forgegate_http_request_duration_seconds", Help: "The time to answer an HTTP request.", ConstLabels: labels,
 	})
+	var unlogged atomic.Int64
+	failures, writes := rate.NewLimiter(1, 100), rate.NewLimiter(20, 1000)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		start, trace := time.Now(), traceID(r)
 		r.Header.Set(traceHeader, trace)
@@ -50,7 +55,12 @@ func Observe(gateway string, log *slog.Logger, registry prometheus.Registerer, n
 		took, status := time.Since(start), cmp.Or(seen.status, http.StatusOK)
 		requests.WithLabelValues(strconv.Itoa(status)).Inc()
 		seconds.Observe(took.Seconds())
-		if status < http.StatusBadRequest && seen.outcome.Code == codes.OK && seen.outcome.ReadOnly {
+		failed := status >= http.StatusBadRequest || seen.outcome.Code != codes.OK
+		if !failed && seen.outcome.ReadOnly {
+			return
+		}
+		if failed && !failures.Allow() || !failed && !writes.Allow() {
+			unlogged.Add(1)
 			return
 		}
 		level := slog.LevelInfo
@@ -63,6 +73,9 @@ func Observe(gateway string, log *slog.Logger, registry prometheus.Registerer, n
 		}
 		if seen.outcome.Operation != "" {
 			attrs = append(attrs, slog.String("operation", seen.outcome.Operation), slog.String("code", seen.outcome.Code.String()))
+		}
+		if skipped := unlogged.Swap(0); skipped > 0 {
+			attrs = append(attrs, slog.Int64("unlogged_before", skipped))
 		}
 		log.LogAttrs(r.Context(), level, "request", attrs...)
 	})

@@ -102,7 +102,8 @@ func TestOpenAPIIsTrueOfEveryRoute(t *testing.T) {
 		}
 		g.Answer(filled(t, route.RPC.Output()).Interface(), nil)
 		check(op, "200", request, http.StatusOK)
-		assert.Equal(t, string(route.RPC.Name()), g.Calls()[0].Method)
+		calls := g.Calls()
+		assert.Equal(t, string(route.RPC.Name()), calls[len(calls)-1].Method)
 	}
 	g.Answer(nil, fakegate.Refusal("rule", "No.", "Ask."))
 	check(api.Paths["/v1/repos"]["get"], "default", "GET /v1/repos", http.StatusForbidden)

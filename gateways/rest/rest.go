@@ -26,7 +26,7 @@ const via = "rest"
 //
 // grpc-gateway only matches the routes. The handlers that it can generate would forward headers
 // as metadata, and silently ignore a misspelt query parameter, or dry_run in the query of a POST.
-func Handler(conn grpc.ClientConnInterface) (http.Handler, error) {
+func Handler(conn grpc.ClientConnInterface, door *relay.Door) (http.Handler, error) {
 	mux := runtime.NewServeMux(
 		runtime.WithMiddlewares(withSecurityHeaders),
 		runtime.WithRoutingErrorHandler(writeRoutingError),
@@ -34,7 +34,7 @@ func Handler(conn grpc.ClientConnInterface) (http.Handler, error) {
 		runtime.WithDisableHTTPMethodOverride(),
 	)
 	for _, route := range Routes() {
-		if err := mux.HandlePath(route.Method, route.pattern, serveRPC(conn, route.RPC)); err != nil {
+		if err := mux.HandlePath(route.Method, route.pattern, serveRPC(conn, door, route.RPC)); err != nil {
 			return nil, fmt.Errorf("register the route of %s: %w", route.RPC.FullName(), err)
 		}
 	}
@@ -50,7 +50,7 @@ func withSecurityHeaders(next runtime.HandlerFunc) runtime.HandlerFunc {
 }
 
 // serveRPC returns the handler that turns an HTTP request into a call of rpc.
-func serveRPC(conn grpc.ClientConnInterface, rpc protoreflect.MethodDescriptor) runtime.HandlerFunc {
+func serveRPC(conn grpc.ClientConnInterface, door *relay.Door, rpc protoreflect.MethodDescriptor) runtime.HandlerFunc {
 	fullMethod := pb.FullMethod(rpc)
 	requestType, answerType := pb.TypeOf(rpc.Input()), pb.TypeOf(rpc.Output())
 	call := func(r *http.Request, pathParams map[string]string) (proto.Message, error) {
@@ -59,13 +59,11 @@ func serveRPC(conn grpc.ClientConnInterface, rpc protoreflect.MethodDescriptor) 
 			return nil, relay.ErrNoToken
 		}
 		ctx := relay.Context(r, via, token)
-		body, err := relay.ReadBody(r, func() error {
-			_, err := pb.NewRulesServiceClient(conn).GetCaller(ctx, &pb.GetCallerRequest{})
-			return err
-		})
+		body, done, err := door.ReadBody(ctx, conn, r)
 		if err != nil {
 			return nil, err
 		}
+		defer done()
 		request, answer := requestType.New().Interface(), answerType.New().Interface()
 		if err := bind(request, body, r.URL.RawQuery, pathParams); err != nil {
 			return nil, err

@@ -18,7 +18,9 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"forgegate/fair"
 	"forgegate/gateways/internal/fakegate"
+	"forgegate/gateways/relay"
 	"forgegate/gateways/rest"
 	pb "forgegate/proto/forgegate/v1"
 )
@@ -30,7 +32,7 @@ type gateway struct {
 
 func start(t *testing.T) gateway {
 	gate := fakegate.Start(t)
-	handler, err := rest.Handler(gate.Conn(t))
+	handler, err := rest.Handler(gate.Conn(t), relay.NewDoor(fair.DefaultBudget, nil))
 	require.NoError(t, err)
 	return gateway{gate, handler}
 }
@@ -95,7 +97,7 @@ func TestBadArgumentsAreRefusedByName(t *testing.T) {
 		assert.Equal(t, http.StatusBadRequest, w.Code, request)
 		assert.Contains(t, w.Body.String(), `{"code":"INVALID_ARGUMENT","message":"`+want)
 	}
-	assert.Empty(t, g.Calls())
+	g.Received(t, &pb.GetCallerRequest{})
 }
 
 func TestAHeldWriteIsAccepted(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"forgegate/fair"
 	"forgegate/services/gate/internal/forge"
 	"forgegate/services/gate/internal/signin"
 )
@@ -48,6 +49,8 @@ type Config struct {
 	SigningKey, Committer string
 	// CacheBytes caps the git cache.
 	CacheBytes int64
+	// MemoryBytes is what the process and its children may use. Default 1 GiB.
+	MemoryBytes int64
 	// Settle is how long a forge may take to show a write whose answer was lost. Default a minute.
 	Settle time.Duration
 
@@ -62,6 +65,9 @@ func (c *Config) fillIn() {
 	}
 	if c.Metrics == nil {
 		c.Metrics = prometheus.NewRegistry()
+	}
+	if c.MemoryBytes == 0 {
+		c.MemoryBytes = fair.DefaultBudget
 	}
 	if c.Settle == 0 {
 		c.Settle = time.Minute

@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/health"
 
 	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/admission"
 	"forgegate/services/gate/internal/approval"
 	"forgegate/services/gate/internal/audit"
 	"forgegate/services/gate/internal/authn"
@@ -113,14 +114,14 @@ func (g *Gate) wire(cfg Config) error {
 	steps := &pipeline.Pipeline{Sources: sources, Store: db, Audit: log, Recovery: g.recovery, Announce: g.announcer(cfg.Webhook)}
 	g.approvals = &approval.Desk{Sources: sources, Store: db, Audit: log, Write: steps.Result}
 	api := &server.Server{
-		Sources: sources, Store: db, Tokens: g.tokens, Audit: log, Pipeline: steps, Approvals: g.approvals,
+		Sources: sources, Store: db, Tokens: g.tokens, Door: admission.New(cfg.MemoryBytes, cfg.Metrics), Audit: log, Pipeline: steps, Approvals: g.approvals,
 		Handoffs: &handoff.Desk{Sources: sources, Store: db, Pipeline: steps}, SignIn: signIn, Metrics: server.NewMetrics(cfg.Metrics),
 	}
 	cfg.Metrics.MustRegister(db.Appended)
 	if g.services, err = api.Services(); err != nil {
 		return err
 	}
-	g.local, err = g.connect()
+	g.local, err = g.connect(api)
 	return err
 }
 

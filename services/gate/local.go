@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/server"
 )
 
 // Conn connects to the gate inside the process. Its calls meet the same checks as any.
@@ -23,13 +24,13 @@ func (g *Gate) Conn() grpc.ClientConnInterface { return g.local }
 // a quarter of its time. Streams go through a real server on a pipe.
 type localConn struct {
 	*grpc.ClientConn
-	server  *grpc.Server
-	methods map[string]grpc.MethodHandler
+	server *grpc.Server
+	api    *server.Server
 	// open is held for reading by each call, and for good by close.
 	open sync.RWMutex
 }
 
-func (g *Gate) connect() (*localConn, error) {
+func (g *Gate) connect(api *server.Server) (*localConn, error) {
 	pipe := bufconn.Listen(256 << 10)
 	conn, err := grpc.NewClient("passthrough:///gate",
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return pipe.DialContext(ctx) }),
@@ -39,19 +40,14 @@ func (g *Gate) connect() (*localConn, error) {
 	if err != nil {
 		return nil, err
 	}
-	local := &localConn{ClientConn: conn, server: g.Server(), methods: map[string]grpc.MethodHandler{}}
-	for _, service := range g.services {
-		for _, method := range service.Methods {
-			local.methods["/"+service.ServiceName+"/"+method.MethodName] = method.Handler
-		}
-	}
+	local := &localConn{ClientConn: conn, server: g.Server(), api: api}
 	go func() { _ = local.server.Serve(pipe) }() // It ends when close stops the server.
 	return local, nil
 }
 
 func (c *localConn) Invoke(ctx context.Context, fullMethod string, request, reply any, options ...grpc.CallOption) error {
-	handle, direct := c.methods[fullMethod]
-	if !direct {
+	call := c.api.Unary(fullMethod)
+	if call == nil {
 		return c.ClientConn.Invoke(ctx, fullMethod, request, reply, options...)
 	}
 	if !c.open.TryRLock() {
@@ -59,23 +55,23 @@ func (c *localConn) Invoke(ctx context.Context, fullMethod string, request, repl
 	}
 	defer c.open.RUnlock()
 	md, _ := metadata.FromOutgoingContext(ctx)
-	answer, err := handle(nil, metadata.NewIncomingContext(ctx, md), func(into any) error { return transfer(request, into) }, nil)
+	answer, err := call(metadata.NewIncomingContext(ctx, md), request.(proto.Message))
 	if err != nil {
 		return status.Convert(err).Err()
 	}
-	return transfer(answer, reply)
+	return transfer(answer, reply.(proto.Message))
 }
 
 // transfer copies a message through its wire form, so that it meets the checks that it would on a network.
-func transfer(from, to any) error {
-	data, err := proto.Marshal(from.(proto.Message))
+func transfer(from, to proto.Message) error {
+	data, err := proto.Marshal(from)
 	switch {
 	case err != nil:
 		return status.Errorf(codes.InvalidArgument, "the message cannot be sent: %v", err)
 	case len(data) > pb.MaxMessageBytes:
 		return status.Errorf(codes.ResourceExhausted, "the message has %d bytes, and the limit is %d", len(data), pb.MaxMessageBytes)
 	}
-	return proto.Unmarshal(data, to.(proto.Message))
+	return proto.Unmarshal(data, to)
 }
 
 // close waits for the calls under way.

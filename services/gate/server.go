@@ -12,10 +12,15 @@ import (
 )
 
 // Server returns a gRPC server with all services, health and reflection. The gate's
-// own services check each call themselves, and run no unary interceptor.
+// own services check each call themselves.
 func (g *Gate) Server(options ...grpc.ServerOption) *grpc.Server {
 	server := grpc.NewServer(append([]grpc.ServerOption{
-		grpc.MaxRecvMsgSize(pb.MaxMessageBytes),
+		// This binds only health and reflection, which need no token. The gate's own services read their requests themselves.
+		grpc.MaxRecvMsgSize(64 << 10),
+		grpc.MaxHeaderListSize(64 << 10),
+		// A stream's window is what its client can send before the call is admitted.
+		grpc.StaticStreamWindowSize(128 << 10),
+		grpc.StaticConnWindowSize(16 << 20),
 		grpc.MaxSendMsgSize(pb.MaxMessageBytes),
 		grpc.WaitForHandlers(true),
 		// Workers keep their stacks, which SQLite and OPA would otherwise grow anew for each call.

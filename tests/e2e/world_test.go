@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
 
+	"forgegate/fair"
 	gitgateway "forgegate/gateways/git"
 	"forgegate/gateways/mcp"
 	"forgegate/gateways/relay"
@@ -109,12 +110,12 @@ func (w *world) start() {
 	conn, err := relay.Dial(listener.Addr().String(), relay.DialOptions{})
 	require.NoError(t, err)
 
-	restHandler, err := rest.Handler(g.Conn())
+	restHandler, err := rest.Handler(g.Conn(), relay.NewDoor(fair.DefaultBudget, nil))
 	require.NoError(t, err)
 	mux := http.NewServeMux()
 	mux.Handle("/v1/", restHandler)
-	mux.Handle("/mcp", mcp.Handler(g.Conn(), mcp.Options{}))
-	mux.Handle("/git/", gitgateway.Handler(g.Conn()))
+	mux.Handle("/mcp", mcp.Handler(g.Conn(), relay.NewDoor(fair.DefaultBudget, nil), mcp.Options{}))
+	mux.Handle("/git/", gitgateway.Handler(g.Conn(), relay.NewDoor(fair.DefaultBudget, nil)))
 	web := httptest.NewServer(mux)
 	w.gate, w.conn, w.url = g, conn, web.URL
 	w.stop = func() {

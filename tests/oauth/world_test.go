@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
 
+	"forgegate/fair"
 	"forgegate/gateways/mcp"
 	"forgegate/gateways/oauth"
 	"forgegate/gateways/relay"
@@ -103,10 +104,10 @@ func (w *world) gateways() string {
 	mux := http.NewServeMux()
 	server := httptest.NewServer(mux)
 	w.t.Cleanup(server.Close)
-	api, err := rest.Handler(w)
+	api, err := rest.Handler(w, relay.NewDoor(fair.DefaultBudget, nil))
 	require.NoError(w.t, err)
 	mux.Handle("/v1/", api)
-	mux.Handle("/mcp", mcp.Handler(w, mcp.Options{PublicURL: server.URL, OAuth: true}))
+	mux.Handle("/mcp", mcp.Handler(w, relay.NewDoor(fair.DefaultBudget, nil), mcp.Options{PublicURL: server.URL, OAuth: true}))
 	mux.Handle("/", oauth.Handler(w, server.URL))
 	return server.URL
 }

@@ -94,10 +94,13 @@ func (g *Gate) Calls() []Call {
 	return calls
 }
 
-// Received requires that there was exactly one call, with this request, and returns it.
+// Received requires that there was exactly one call, with this request, and returns it. The check of a new token may come first.
 func (g *Gate) Received(t testing.TB, want proto.Message) Call {
 	t.Helper()
 	calls := g.Calls()
+	if len(calls) == 2 && calls[0].Method == "GetCaller" {
+		calls = calls[1:]
+	}
 	require.Len(t, calls, 1)
 	require.True(t, proto.Equal(want, calls[0].Request), "want %v\ngot  %v", want, calls[0].Request)
 	return calls[0]

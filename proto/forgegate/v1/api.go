@@ -37,6 +37,9 @@ const MCPPath = "/mcp"
 // MaxMessageBytes limits a request or an answer, on every protocol.
 const MaxMessageBytes = 64 << 20
 
+// MaxItems limits the items of all lists of one request together. An item takes two bytes to send, and hundreds to hold.
+const MaxItems = 250_000
+
 // Descriptors is a FileDescriptorSet of this package's files, with their comments.
 //
 //go:embed descriptors.binpb

@@ -5,7 +5,6 @@ package config
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"net/url"
 	"os"
@@ -13,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 
 	"forgegate/services/gate"
@@ -33,7 +31,9 @@ type Settings struct {
 	Gate, GateCA   string
 	TrustedNetwork bool
 
-	SigningKey, Committer, Webhook, CacheSize string
+	SigningKey, Committer, Webhook string
+
+	CacheSize, Memory int64
 
 	SettleTime time.Duration
 
@@ -65,7 +65,8 @@ func (s *Settings) unflagged() *pflag.FlagSet {
 	Path(flags, &s.SigningKey, "signing-key", "")
 	flags.StringVar(&s.Committer, "committer", "", "")
 	flags.StringVar(&s.Webhook, "webhook", "", "")
-	flags.StringVar(&s.CacheSize, "cache-size", "", "")
+	flags.Var(&sizeFlag{&s.CacheSize, 1}, "cache-size", "")
+	flags.Var(&sizeFlag{&s.Memory, 512 << 20}, "memory", "")
 	flags.DurationVar(&s.SettleTime, "settle-time", 0, "")
 	return flags
 }
@@ -135,16 +136,9 @@ func (s *Settings) Whole() (gate.Config, error) {
 		return cfg, err
 	}
 	cfg.Policy, cfg.Webhook, cfg.SigningKey, cfg.Committer = s.Policy, gate.Secret(s.Webhook), s.SigningKey, s.Committer
-	cfg.Settle = s.SettleTime
+	cfg.Settle, cfg.CacheBytes, cfg.MemoryBytes = s.SettleTime, s.CacheSize, s.Memory
 	if cfg.Settle < 0 {
 		return cfg, errors.New("settle-time cannot be negative: write it as 90s or 2m")
-	}
-	if s.CacheSize != "" {
-		size, err := humanize.ParseBytes(s.CacheSize)
-		cfg.CacheBytes = int64(size)
-		if err != nil || cfg.CacheBytes <= 0 {
-			return cfg, fmt.Errorf("cache-size cannot be %q: write it as 500MB or 10GB", s.CacheSize)
-		}
 	}
 	forges, err := s.Forges()
 	cfg.Forges = forges.All

@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 
 	"forgegate/services/gate"
@@ -114,6 +116,23 @@ func (l *list) Set(text string) error {
 			}
 			start = i + 1
 		}
+	}
+	return nil
+}
+
+// sizeFlag is a number of bytes, written with a unit.
+type sizeFlag struct {
+	bytes *int64
+	least int64
+}
+
+func (*sizeFlag) Type() string     { return "size" }
+func (f *sizeFlag) String() string { return strconv.FormatInt(*f.bytes, 10) }
+
+func (f *sizeFlag) Set(text string) error {
+	size, err := humanize.ParseBytes(text)
+	if *f.bytes = int64(size); err != nil || *f.bytes < f.least {
+		return fmt.Errorf("write it as 600MB or 2GiB, and as at least %s", humanize.IBytes(uint64(f.least)))
 	}
 	return nil
 }

@@ -31,7 +31,7 @@ func Open(ctx context.Context, name string, cfg gate.Config, opts WebOptions) (*
 	if err != nil {
 		return nil, err
 	}
-	cfg.PublicURL, cfg.Log, cfg.Metrics = web.PublicURL, opts.Log, web.metrics
+	cfg.PublicURL, cfg.Log, cfg.Metrics, cfg.MemoryBytes = web.PublicURL, opts.Log, web.metrics, web.MemoryBytes
 	g := &Gate{Web: web}
 	if g.Gate, err = gate.Open(ctx, cfg); err != nil {
 		return nil, errors.Join(err, web.Close())

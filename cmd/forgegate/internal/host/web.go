@@ -9,6 +9,8 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,6 +21,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"google.golang.org/grpc"
 
+	"forgegate/fair"
 	"forgegate/gateways/console"
 	"forgegate/gateways/git"
 	"forgegate/gateways/mcp"
@@ -40,7 +43,9 @@ type WebOptions struct {
 	PublicURL string
 	Gateways  []string
 	Version   string
-	Log       *slog.Logger
+	// MemoryBytes is what the process and its children may use. Default 1 GiB.
+	MemoryBytes int64
+	Log         *slog.Logger
 }
 
 // Web is an HTTP listener for gateways.
@@ -66,9 +71,12 @@ func Listen(opts WebOptions) (*Web, error) {
 		return nil, err
 	}
 	w := &Web{WebOptions: opts, URL: "http://" + reachable(listener), listener: listener, metrics: prometheus.NewRegistry()}
-	w.PublicURL = cmp.Or(w.PublicURL, w.URL)
+	w.PublicURL, w.MemoryBytes = cmp.Or(w.PublicURL, w.URL), cmp.Or(w.MemoryBytes, fair.DefaultBudget)
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(w.MemoryBytes * 5 / 8) // The rest is for git, SQLite and the program's code.
+	}
 	w.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	// A push or a clone runs for minutes, so only the header has a deadline.
+	// A push or a clone runs for minutes, so bodies have a pace and not a deadline.
 	w.server = &http.Server{
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(opts.Log.Handler(), slog.LevelWarn),
@@ -98,7 +106,7 @@ func reachable(listener net.Listener) string {
 
 // Mount connects the gateways to a gate.
 func (w *Web) Mount(conn grpc.ClientConnInterface) error {
-	mux, health := http.NewServeMux(), relay.Health(conn)
+	mux, health, door := http.NewServeMux(), relay.Health(conn), relay.NewDoor(w.MemoryBytes, w.metrics)
 	mux.Handle("/healthz", health)
 	mux.Handle("/readyz", health)
 	mux.Handle("/metrics", promhttp.HandlerFor(w.metrics, promhttp.HandlerOpts{}))
@@ -106,7 +114,7 @@ func (w *Web) Mount(conn grpc.ClientConnInterface) error {
 		if !slices.Contains(w.Gateways, name) {
 			continue
 		}
-		handler, err := w.gateway(name, conn)
+		handler, err := w.gateway(name, conn, door)
 		if err != nil {
 			return err
 		}
@@ -120,21 +128,24 @@ func (w *Web) Mount(conn grpc.ClientConnInterface) error {
 		mux.Handle("/oauth/", signIn)
 		mux.Handle("/.well-known/", signIn)
 	}
-	w.server.Handler = mux
+	paced := http.NewServeMux()
+	paced.Handle("/", relay.Paced(fair.Patience, mux))
+	paced.Handle("/git/", relay.Paced(fair.GitPatience, mux))
+	w.server.Handler = paced
 	return nil
 }
 
 // paths has each gateway's paths, the one to show first.
 var paths = map[string][]string{"mcp": {"/mcp"}, "rest": {"/v1/", "/openapi.json"}, "git": {"/git/"}, "console": {"/"}}
 
-func (w *Web) gateway(name string, conn grpc.ClientConnInterface) (http.Handler, error) {
+func (w *Web) gateway(name string, conn grpc.ClientConnInterface, door *relay.Door) (http.Handler, error) {
 	switch name {
 	case "mcp":
-		return mcp.Handler(conn, mcp.Options{PublicURL: w.PublicURL, Version: w.Version, OAuth: true}), nil
+		return mcp.Handler(conn, door, mcp.Options{PublicURL: w.PublicURL, Version: w.Version, OAuth: true}), nil
 	case "rest":
-		return rest.Handler(conn)
+		return rest.Handler(conn, door)
 	case "git":
-		return git.Handler(conn), nil
+		return git.Handler(conn, door), nil
 	default:
 		return console.Handler(conn, console.Options{PublicURL: w.PublicURL}), nil
 	}

@@ -17,25 +17,28 @@ import (
 
 const (
 	// MaxCalls is how many calls a gate has in flight, and MaxCallsOfOne how many of them are one caller's.
-	MaxCalls, MaxCallsOfOne = 2048, 256
+	MaxCalls, MaxCallsOfOne = 2048, 64
 	// allowance is the memory that a call may use without asking.
 	allowance = 256 << 10
-	maxWait   = 10 * time.Second
 )
 
 // Door has the gate's pools.
-type Door struct{ calls, requests, work, children *fair.Pool }
+type Door struct {
+	calls, requests, work, children *fair.Pool
+	failures                        failures
+}
 
 // New divides a memory budget. The rest of it is for the gateways, the caches and the program itself.
 func New(budget int64, registry prometheus.Registerer) *Door {
 	pool := func(name string, size, share int64) *fair.Pool {
-		return fair.New(name, fair.Limits{Size: size, Share: share, Wait: maxWait}, registry)
+		return fair.New(name, fair.Limits{Size: size, Share: share, Wait: fair.Wait}, registry)
 	}
 	return &Door{
 		calls:    pool("calls", MaxCalls, MaxCallsOfOne),
-		requests: pool("requests", budget/8, budget/16),
+		requests: pool("requests", budget/10, budget/32),
 		work:     pool("work", budget*3/8, budget/8),
 		children: pool("children", budget/4, budget/8),
+		failures: newFailures(),
 	}
 }
 
@@ -49,6 +52,7 @@ type Ticket struct {
 	mu        sync.Mutex
 	// kept gives back what is held until the call ends.
 	kept []func()
+	left bool
 }
 
 type ticketKey struct{}
@@ -71,13 +75,14 @@ func (t *Ticket) Leave() {
 	for _, giveBack := range t.kept {
 		giveBack()
 	}
-	t.kept = nil
+	t.kept, t.left = nil, true
 	t.call.Give(1)
 }
 
 // Receive takes room for a request's bytes as they arrive. It is apart from Borrow, so that a slow sender holds up no work.
-func (t *Ticket) Receive(ctx context.Context, bytes int64) (giveBack func(), err error) {
-	if bytes <= allowance {
+func Receive(ctx context.Context, bytes int64) (giveBack func(), err error) {
+	t := ticketOf(ctx)
+	if t == nil || bytes <= allowance {
 		return func() {}, nil
 	}
 	return t.take(ctx, &t.request, bytes, "large requests")
@@ -94,7 +99,11 @@ func Need(ctx context.Context, bytes int64) error {
 	if t := ticketOf(ctx); t != nil && err == nil {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		t.kept = append(t.kept, giveBack)
+		if t.left { // Work that outlives its call, such as a fetch.
+			giveBack()
+		} else {
+			t.kept = append(t.kept, giveBack)
+		}
 	}
 	return err
 }

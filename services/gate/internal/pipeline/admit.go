@@ -7,6 +7,7 @@ import (
 	"time"
 
 	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/admission"
 	"forgegate/services/gate/internal/audit"
 	"forgegate/services/gate/internal/facts"
 	"forgegate/services/gate/internal/fault"
@@ -14,9 +15,6 @@ import (
 	"forgegate/services/gate/internal/recovery"
 	"forgegate/services/gate/internal/store"
 )
-
-// MaxCallsInFlight is where a gate starts to shed load.
-const MaxCallsInFlight = 2048
 
 // Pipeline is shared by all calls.
 type Pipeline struct {
@@ -87,7 +85,7 @@ func (p *Pipeline) queue(w *facts.World) (leave func(), err error) {
 	if w.Key == "" {
 		return func() {}, nil
 	}
-	name, share := w.ForgeName(), MaxCallsInFlight/(len(p.Sources.Forges)+1)
+	name, share := w.ForgeName(), admission.MaxCalls/(len(p.Sources.Forges)+1)
 	counter, _ := p.waiting.LoadOrStore(name, new(atomic.Int32))
 	calls := counter.(*atomic.Int32)
 	if int(calls.Add(1)) > share {

@@ -8,6 +8,7 @@ import (
 	"errors"
 
 	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/admission"
 	"forgegate/services/gate/internal/approval"
 	"forgegate/services/gate/internal/audit"
 	"forgegate/services/gate/internal/facts"
@@ -133,6 +134,7 @@ func (p *Pipeline) attempt(ctx context.Context, w *facts.World, job job) (out Ou
 		return out, err
 	}
 	out.charged = true
+	admission.Commit(ctx)
 	out.Result, err = p.perform(ctx, w, write, claimed, warnings(decision.Verdict))
 	return out, err
 }

@@ -17,6 +17,10 @@ func Every(ctx context.Context, interval, wait time.Duration, check func() (bool
 }
 
 func run(ctx context.Context, wait, shortest, longest time.Duration, check func() (bool, error)) (bool, error) {
+	// The caller should get an answer, and not its own time-out.
+	if deadline, ok := ctx.Deadline(); ok {
+		wait = min(wait, time.Until(deadline)-time.Second)
+	}
 	end := time.Now().Add(wait)
 	for pause := shortest; ; pause = min(2*pause, longest) {
 		if ok, err := check(); ok || err != nil || !time.Now().Before(end) {

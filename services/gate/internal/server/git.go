@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
@@ -14,7 +13,6 @@ import (
 	pb "forgegate/proto/forgegate/v1"
 	"forgegate/services/gate/internal/audit"
 	"forgegate/services/gate/internal/facts"
-	"forgegate/services/gate/internal/fault"
 	"forgegate/services/gate/internal/gitcache"
 	"forgegate/services/gate/internal/names"
 	"forgegate/services/gate/internal/ops"
@@ -59,9 +57,6 @@ func (s *Server) push(ctx context.Context, w *facts.World, req *pb.PushRequest, 
 	return stream.SendMsg(result)
 }
 
-// maxSilence ends a push that has stalled, since it holds its branch's lock.
-const maxSilence = 2 * time.Minute
-
 type dataMessage interface {
 	proto.Message
 	GetData() []byte
@@ -80,17 +75,11 @@ func newDataReader(first dataMessage, stream grpc.ServerStream) *dataReader {
 
 func (r *dataReader) Read(p []byte) (int, error) {
 	for len(r.data) == 0 {
-		next, received := r.message.New().Interface().(dataMessage), make(chan error, 1)
-		go func() { received <- r.stream.RecvMsg(next) }() // It ends with the stream.
-		select {
-		case err := <-received:
-			if err != nil {
-				return 0, err
-			}
-			r.data = next.GetData()
-		case <-time.After(maxSilence):
-			return 0, fault.Invalid("git sent nothing for %s, which is the limit", maxSilence)
+		next := r.message.New().Interface().(dataMessage)
+		if err := r.stream.RecvMsg(next); err != nil {
+			return 0, err
 		}
+		r.data = next.GetData()
 	}
 	n := copy(p, r.data)
 	r.data = r.data[n:]

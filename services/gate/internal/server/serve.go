@@ -1,10 +1,10 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"time"
@@ -22,42 +22,66 @@ import (
 	"forgegate/services/gate/internal/fault"
 	"forgegate/services/gate/internal/forge"
 	"forgegate/services/gate/internal/names"
-	"forgegate/services/gate/internal/pipeline"
 	"forgegate/services/gate/internal/policy"
 	"forgegate/services/gate/internal/store"
 )
 
-// serve takes one call from its token to its status. The stream is nil for a unary RPC.
-func (s *Server) serve(ctx context.Context, m method, decode func(any) error, stream grpc.ServerStream) (answer proto.Message, err error) {
+// maxAnonymousBytes limits a request that needs no token.
+const maxAnonymousBytes = 256 << 10
+
+// serve takes one call from its token to its status. The stream is nil for a call in process.
+func (s *Server) serve(ctx context.Context, m method, from wire, stream grpc.ServerStream) (answer proto.Message, err error) {
 	start := time.Now()
-	defer func() {
-		s.inFlight.Add(-1)
-		s.Metrics.calls.WithLabelValues(m.action, status.Code(err).String()).Inc()
-		s.Metrics.duration.WithLabelValues(m.action).Observe(time.Since(start).Seconds())
-	}()
-	if s.inFlight.Add(1) > pipeline.MaxCallsInFlight {
-		return nil, fault.Later(time.Second, "the gate has %d calls in flight, which is its limit", pipeline.MaxCallsInFlight)
-	}
 	call, err := s.authenticate(ctx, m)
 	w := s.Sources.World(call)
-	if err != nil {
-		return nil, s.Audit.Report(ctx, w, err) // No row, or strangers could fill the audit log.
+	if err == nil {
+		answer, err = s.admit(ctx, w, m, from, stream)
 	}
-	request := m.request.New().Interface()
-	if err := decode(request); err != nil {
+	// Without a row, or strangers and calls that found no room could fill the audit log.
+	if err = s.Audit.Report(ctx, w, err); err != nil {
+		s.Door.SlowDown(ctx, call.Caller.GetId())
+	}
+	s.Metrics.calls.WithLabelValues(m.action, status.Code(err).String()).Inc()
+	s.Metrics.duration.WithLabelValues(m.action).Observe(time.Since(start).Seconds())
+	return answer, err
+}
+
+// admit is the one step at which a call gets its place, and only then is its request read.
+func (s *Server) admit(ctx context.Context, w *facts.World, m method, from wire, stream grpc.ServerStream) (answer proto.Message, err error) {
+	call, limit := w.Call, pb.MaxMessageBytes
+	if call.Token == nil {
+		limit = maxAnonymousBytes
+	}
+	ctx, ticket, err := s.Door.Enter(ctx, call.Caller.GetId(), slices.Contains(people, call.Caller.GetKind()))
+	if err != nil {
 		return nil, err
 	}
+	defer ticket.Leave()
 	err = fault.Guard(func() (err error) {
-		if err := cmp.Or(checkCaller(call, m, authn.Header(ctx, pb.HeaderTeam)), validate(request)); err != nil {
+		if err := checkCaller(call, m, authn.Header(ctx, pb.HeaderTeam)); err != nil {
 			return err
 		}
-		answer, err = m.handler.serve(forge.WithTrace(ctx, call.Trace), w, request, stream)
+		request := m.request.New().Interface()
+		giveBack, err := receive(ctx, from, limit, request)
+		if errors.Is(err, io.EOF) {
+			err = errCutShort
+		}
+		if err != nil {
+			return err
+		}
+		defer giveBack()
+		if err := validate(request); err != nil {
+			return err
+		}
+		rest := &admittedStream{ServerStream: stream, ctx: ctx, from: from, giveBack: func() {}}
+		defer func() { rest.giveBack() }()
+		answer, err = m.handler.serve(forge.WithTrace(ctx, call.Trace), w, request, rest)
 		return err
 	})
 	if call.Token != nil && (m.judged || fault.Is(err, codes.PermissionDenied)) {
 		return answer, s.Audit.Fail(ctx, w, audit.Decision{}, err)
 	}
-	return answer, s.Audit.Report(ctx, w, err)
+	return answer, err
 }
 
 // authenticate returns the call as its metadata describes it. Only the token says who calls.

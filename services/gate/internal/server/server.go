@@ -1,17 +1,19 @@
-// Package server is the gate's gRPC face. It authenticates and validates each call (serve.go),
+// Package server is the gate's gRPC face. It authenticates, admits and validates each call (serve.go),
 // and passes it, with its caller's world, to the handler that handlers.go names for its RPC.
 package server
 
 import (
 	"context"
 	"fmt"
-	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"forgegate/fair"
 	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/admission"
 	"forgegate/services/gate/internal/approval"
 	"forgegate/services/gate/internal/audit"
 	"forgegate/services/gate/internal/authn"
@@ -27,6 +29,7 @@ type Server struct {
 	Sources   *facts.Sources
 	Store     *store.Store
 	Tokens    *authn.Tokens
+	Door      *admission.Door
 	Audit     *audit.Log
 	Pipeline  *pipeline.Pipeline
 	Approvals *approval.Desk
@@ -34,8 +37,11 @@ type Server struct {
 	SignIn    *signin.Server
 	Metrics   Metrics
 
-	inFlight atomic.Int32
+	unary map[string]Call
 }
+
+// A Call is a unary RPC as a function.
+type Call func(context.Context, proto.Message) (proto.Message, error)
 
 // access says who may call a service, and what the audit log keeps of that.
 type access struct {
@@ -71,6 +77,7 @@ type method struct {
 // Services describes the services for a gRPC server. It fails if the protos have an RPC that nothing serves.
 func (s *Server) Services() (services []*grpc.ServiceDesc, err error) {
 	handlers := s.handlers()
+	s.unary = map[string]Call{}
 	for _, service := range pb.Services() {
 		desc := &grpc.ServiceDesc{ServiceName: string(service.FullName()), Metadata: service.ParentFile().Path()}
 		for _, rpc := range pb.Methods(service) {
@@ -82,10 +89,11 @@ func (s *Server) Services() (services []*grpc.ServiceDesc, err error) {
 			if !known || m.handler.serve == nil || !m.handler.fits(m.request.New().Interface(), pb.TypeOf(rpc.Output()).New().Interface()) {
 				return nil, fmt.Errorf("%s has no handler for its messages", rpc.FullName())
 			}
-			if rpc.IsStreamingClient() || rpc.IsStreamingServer() {
-				desc.Streams = append(desc.Streams, s.streamDesc(rpc, m))
-			} else {
-				desc.Methods = append(desc.Methods, s.methodDesc(rpc, m))
+			desc.Streams = append(desc.Streams, s.describe(rpc, m))
+			if !rpc.IsStreamingClient() && !rpc.IsStreamingServer() {
+				s.unary[pb.FullMethod(rpc)] = func(ctx context.Context, request proto.Message) (proto.Message, error) {
+					return s.serve(ctx, m, localWire{request}, nil)
+				}
 			}
 		}
 		services = append(services, desc)
@@ -93,24 +101,30 @@ func (s *Server) Services() (services []*grpc.ServiceDesc, err error) {
 	return services, nil
 }
 
-func (s *Server) methodDesc(rpc protoreflect.MethodDescriptor, m method) grpc.MethodDesc {
-	return grpc.MethodDesc{
-		MethodName: string(rpc.Name()),
-		Handler: func(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
-			return s.serve(ctx, m, decode, nil)
+// describe makes every RPC a stream to grpc-go, which would read a unary request before its handler could check the token.
+func (s *Server) describe(rpc protoreflect.MethodDescriptor, m method) grpc.StreamDesc {
+	patience := fair.Patience
+	if rpc.IsStreamingClient() {
+		patience = fair.GitPatience
+	}
+	return grpc.StreamDesc{
+		StreamName: string(rpc.Name()), ClientStreams: rpc.IsStreamingClient(), ServerStreams: rpc.IsStreamingServer(),
+		Handler: func(_ any, stream grpc.ServerStream) error {
+			from, err := wireOf(stream, patience)
+			if err != nil {
+				return err
+			}
+			answer, err := s.serve(stream.Context(), m, from, stream)
+			if answer == nil || err != nil {
+				return err
+			}
+			return stream.SendMsg(answer)
 		},
 	}
 }
 
-func (s *Server) streamDesc(rpc protoreflect.MethodDescriptor, m method) grpc.StreamDesc {
-	return grpc.StreamDesc{
-		StreamName: string(rpc.Name()), ClientStreams: rpc.IsStreamingClient(), ServerStreams: rpc.IsStreamingServer(),
-		Handler: func(_ any, stream grpc.ServerStream) error {
-			_, err := s.serve(stream.Context(), m, stream.RecvMsg, stream)
-			return err
-		},
-	}
-}
+// Unary returns a unary RPC for callers in the gate's process, or nil if there is none of that name. Call Services first.
+func (s *Server) Unary(fullMethod string) Call { return s.unary[fullMethod] }
 
 // Metrics counts and times calls.
 type Metrics struct {

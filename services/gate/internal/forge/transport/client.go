@@ -154,11 +154,13 @@ func (c *Client) send(ctx context.Context, q Request, out any) (http.Header, err
 			buffers.Put(buffer)
 		}
 	}()
+	var room answerRoom
+	defer room.giveBack()
 	for attempt := 1; ; attempt++ {
 		if err := c.awaitLimit(ctx, q); err != nil {
 			return nil, err
 		}
-		a, err := c.roundTrip(ctx, q, buffer)
+		a, err := c.roundTrip(ctx, q, buffer, &room)
 		if err == nil {
 			wait, limited := c.recordLimit(q, a)
 			switch {
@@ -189,7 +191,7 @@ func (c *Client) credential(ctx context.Context, r forge.Repo) (forge.Credential
 }
 
 // roundTrip sends q once.
-func (c *Client) roundTrip(ctx context.Context, q Request, buffer *bytes.Buffer) (answer, error) {
+func (c *Client) roundTrip(ctx context.Context, q Request, buffer *bytes.Buffer, room *answerRoom) (answer, error) {
 	if err := c.acquireSlot(ctx); err != nil {
 		return answer{}, err
 	}
@@ -215,8 +217,16 @@ func (c *Client) roundTrip(ctx context.Context, q Request, buffer *bytes.Buffer)
 	}
 	defer resp.Body.Close()
 	buffer.Reset()
-	if _, err := buffer.ReadFrom(io.LimitReader(resp.Body, maxAnswerBytes+1)); err != nil {
-		return answer{}, c.connectionError(ctx, q, err, q.writes && resp.StatusCode/100 != 4)
+	for limit := smallAnswer; ; limit = min(4*limit, maxAnswerBytes) {
+		if _, err := buffer.ReadFrom(io.LimitReader(resp.Body, int64(limit+1-buffer.Len()))); err != nil {
+			return answer{}, c.connectionError(ctx, q, err, q.writes && resp.StatusCode/100 != 4)
+		}
+		if buffer.Len() <= limit || limit == maxAnswerBytes {
+			break
+		}
+		if err := room.growTo(ctx, min(4*limit, maxAnswerBytes)); err != nil {
+			return answer{}, answerLostIf(q.writes, err)
+		}
 	}
 	if buffer.Len() > maxAnswerBytes {
 		return answer{}, answerLostIf(q.writes, fault.Conflict("the forge's answer about %s is over %d MB: open it on the forge instead", q.Subject(), maxAnswerBytes>>20))

@@ -1,0 +1,74 @@
+package relay
+
+import (
+	"io"
+	"net/http"
+	"time"
+
+	"forgegate/fair"
+)
+
+// lingering is how long the rest of a body is awaited after an early answer, so that the client gets to read that.
+const lingering = time.Second
+
+// Paced ends the requests of clients that send or read too slowly. An answer that comes
+// before the body has been read, such as a 401, goes out at once and ends the connection.
+func Paced(patience time.Duration, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		p := &paced{ResponseWriter: w, ReadCloser: r.Body, control: http.NewResponseController(w), unread: r.ContentLength != 0}
+		p.in.Patience, p.out.Patience = patience, patience
+		r = r.WithContext(r.Context()) // The server looks at the body of its own copy.
+		r.Body = p
+		next.ServeHTTP(p, r)
+		p.start()
+		if p.unread {
+			_ = p.control.SetReadDeadline(time.Now().Add(lingering))
+		}
+		_ = p.control.SetWriteDeadline(time.Now().Add(patience))
+	})
+}
+
+// paced is both sides of one request.
+type paced struct {
+	http.ResponseWriter
+	io.ReadCloser
+	control *http.ResponseController
+	in, out fair.Pace
+	unread  bool
+}
+
+func (p *paced) Read(data []byte) (int, error) {
+	// At the body's end the server lifts the deadline, and goes on reading to notice a client that leaves.
+	if !p.unread {
+		return 0, io.EOF
+	}
+	start := time.Now()
+	_ = p.control.SetReadDeadline(start.Add(p.in.Allows(0)))
+	n, err := p.ReadCloser.Read(data)
+	p.in.Took(n, time.Since(start))
+	p.unread = err != io.EOF //nolint:errorlint // a Reader returns it bare
+	return n, err
+}
+
+// start keeps the server from waiting for the rest of the body before it answers.
+func (p *paced) start() {
+	if p.unread {
+		p.Header().Set("Connection", "close")
+	}
+}
+
+func (p *paced) WriteHeader(status int) {
+	p.start()
+	p.ResponseWriter.WriteHeader(status)
+}
+
+func (p *paced) Write(data []byte) (int, error) {
+	p.start()
+	start := time.Now()
+	_ = p.control.SetWriteDeadline(start.Add(p.out.Allows(len(data))))
+	n, err := p.ResponseWriter.Write(data)
+	p.out.Took(n, time.Since(start))
+	return n, err
+}
+
+func (p *paced) Unwrap() http.ResponseWriter { return p.ResponseWriter }
