@@ -3,7 +3,7 @@ TEST_BINARY := $(CURDIR)/.tools/bin/forgegate
 # The centre's tests and the store's run a second time, under the race detector.
 RACE := ./services/gate ./services/gate/internal/store
 
-.PHONY: test test-long lint generate dist bench
+.PHONY: test test-long stress lint generate dist bench
 
 # The binary is built with the compiler flags of the tests, so that they share every compiled package.
 # go vet is left to lint.
@@ -19,6 +19,12 @@ test-long:
 	@scripts/setup gitea postgres
 	go test ./tests/faults -run Nothing -v -timeout 40m -seed $(SEED) -clients 80 -pause 2s \
 		-writes 5000 -kills 100 -kill-every 8s -calm 8s -settle 1m -limit 22m
+
+# Every load of tests/stress at its full size, as in docs/limits.md.
+stress:
+	@scripts/setup postgres
+	go test ./tests/stress -v -count=1 -timeout 40m -full -store sqlite
+	go test ./tests/stress -v -count=1 -timeout 40m -full -store postgres
 
 lint:
 	@scripts/setup buf golangci-lint opa regal

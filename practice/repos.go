@@ -152,6 +152,9 @@ func (c *call) getRepoByID() answer {
 	return ok(c.renderRepo(repo))
 }
 
+// Dir returns the folder of the bare repository, for seeding it with more than the API could.
+func (r *Repository) Dir() string { return r.dir }
+
 // association is how GitHub says whether an author belongs to the repository. A bot never does.
 func (r *Repository) association(login string) string {
 	switch {
