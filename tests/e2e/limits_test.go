@@ -24,7 +24,7 @@ func TestPastALimitComesARefusalThatNamesIt(t *testing.T) {
 		a.fails("create_issue", obj{"title": "x", "body": strings.Repeat("x", 1<<20)}, "1048576")
 		a.fails("create_issue", obj{"title": "x", "labels": slices.Repeat([]string{"x"}, 101)}, "labels", "100")
 		a.fails("commit_files", commit("work", slices.Repeat([]obj{file("a", "")}, 20_001)...), "files", "20000")
-		a.fails("commit_files", commit("work", file(strings.Repeat("a/", 100)+"a", "")), "100 folders")
+		a.fails("commit_files", commit("work", file(strings.Repeat("a/", 101)+"a", "")), "100 folders")
 		a.fails("save_instruction", instruction("big", strings.Repeat("x", 1<<20+1)), "body", "1048576")
 	}
 	claude.fails("commit_files", commit("work", file(workflow, strings.Repeat("line\n", 2<<20))), "8 MB")

@@ -132,7 +132,7 @@ func NewPath(field, path string) error {
 
 func pathFlaw(path string) string {
 	switch {
-	case len(path) > MaxPathBytes || strings.Count(path, "/") >= MaxPathDepth:
+	case len(path) > MaxPathBytes || strings.Count(path, "/") > MaxPathDepth:
 		return "it is longer than 4,096 bytes or deeper than 100 folders"
 	case strings.Contains(path, `\`):
 		return `separate folders with "/"`

@@ -39,11 +39,11 @@ func TestBranchesThatShadowSomethingAreRefused(t *testing.T) {
 }
 
 func TestPathsThatReachGitsFolderAreRefused(t *testing.T) {
-	for _, p := range []string{".gitignore", "docs/議事録 (案).md", "a#b?.md", "100%.txt", "git/x", "docs/👨\u200d💻.md"} {
+	for _, p := range []string{".gitignore", "docs/議事録 (案).md", "a#b?.md", "100%.txt", "git/x", strings.Repeat("a/", 100) + "a", "docs/👨\u200d💻.md"} {
 		assert.NoError(t, names.Path("path", p))
 		assert.NoError(t, names.NewPath("path", p))
 	}
-	for _, p := range []string{".git", "a/.GIT/x", ".git./x", "GIT~1/x", ".git::$INDEX_ALLOCATION/x", ".g\u200cit/x", "a/", "a\x00", strings.Repeat("a/", 100) + "a"} {
+	for _, p := range []string{".git", "a/.GIT/x", ".git./x", "GIT~1/x", ".git::$INDEX_ALLOCATION/x", ".g\u200cit/x", "a/", "a\x00", strings.Repeat("a/", 101) + "a"} {
 		assert.Error(t, names.Path("path", p), p)
 	}
 }
