@@ -81,17 +81,42 @@ type folderLinks struct {
 	folders          map[string]*folderLinks
 }
 
+// cachedBytes is about what an item of a cache takes beyond its texts.
+const cachedBytes = 100
+
+func weighFolder(_ string, f *folderLinks) uint32 {
+	if f == nil {
+		return 2 * cachedBytes
+	}
+	bytes := cachedBytes * (8 + len(f.folders))
+	for _, files := range []map[string]string{f.links, f.documents} {
+		for name, value := range files {
+			bytes += cachedBytes + len(name) + len(value)
+		}
+	}
+	return uint32(clamp(bytes))
+}
+
+func weighImports(_ string, imports *[]string) uint32 {
+	bytes := 2 * cachedBytes
+	for _, path := range *imports {
+		bytes += cachedBytes + len(path)
+	}
+	return uint32(clamp(bytes))
+}
+
 func (s *store) folderLinks(ctx context.Context, id string) (*folderLinks, error) {
 	if known, ok := s.cache.folders.GetIfPresent(id); ok {
 		return known, nil
 	}
-	entries, err := s.tree(ctx, id)
+	defer s.room.scope()()
+	entries, _, err := s.tree(ctx, id)
 	if err != nil {
 		return nil, err
 	}
 	f := &folderLinks{links: map[string]string{}, documents: map[string]string{}, folders: map[string]*folderLinks{}}
 	for name, e := range entries {
-		var target []byte
+		var target string
 		var below *folderLinks
 		switch kind := e.kind(); {
 		case kind == "folder":
@@ -100,7 +125,7 @@ func (s *store) folderLinks(ctx context.Context, id string) (*folderLinks, error
 			}
 		case kind == "symlink":
 			target, err = s.read(ctx, e.id(), name, MaxReadBytes)
-			f.links[strings.Clone(name)] = string(target[:min(len(target), names.MaxPathBytes)])
+			f.links[strings.Clone(name)] = strings.Clone(target[:min(len(target), names.MaxPathBytes)])
 		case kind == "file" && strings.EqualFold(path.Ext(name), ".md"):
 			f.documents[strings.Clone(name)] = e.id()
 		}
@@ -224,11 +249,12 @@ func (w *aliasWalk) importsOf(ctx context.Context, name string) (paths []string,
 	}
 	imports, known := w.store.cache.imports.GetIfPresent(blob)
 	if !known {
+		defer w.store.room.scope()()
 		data, err := w.store.read(ctx, blob, target, MaxReadBytes)
 		if err != nil {
 			return nil, err
 		}
-		imports = new(names.Of(prose.Imports(string(data)), strings.Clone))
+		imports = new(names.Of(prose.Imports(data), strings.Clone))
 		w.store.cache.imports.Set(blob, imports)
 	}
 	for _, from := range slices.Compact([]string{name, target}) {

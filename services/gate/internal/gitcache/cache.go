@@ -42,6 +42,8 @@ type Cache struct {
 	signer    ssh.Signer
 	committer *Author
 	readers   readers
+	uploads   uploads
+	fetches   chan struct{}
 	fetchWait time.Duration
 	// folders and imports are by object id, so they are never stale.
 	folders *otter.Cache[string, *folderLinks]
@@ -67,8 +69,10 @@ func Open(o Options) (*Cache, error) {
 	}
 	c := &Cache{
 		dir: dir, maxBytes: cmp.Or(o.MaxBytes, DefaultMaxBytes), fetchWait: MaxFetchWait,
-		folders: otter.Must(&otter.Options[string, *folderLinks]{MaximumSize: 200_000}),
-		imports: otter.Must(&otter.Options[string, *[]string]{MaximumSize: 20_000}),
+		folders: otter.Must(&otter.Options[string, *folderLinks]{MaximumWeight: 24 << 20, Weigher: weighFolder}),
+		imports: otter.Must(&otter.Options[string, *[]string]{MaximumWeight: 4 << 20, Weigher: weighImports}),
+		uploads: uploads{size: MaxUploadBytes, share: MaxUploadBytesOfOne, bySender: map[string]int64{}},
+		fetches: make(chan struct{}, MaxFetches),
 		readers: readers{busy: make(chan struct{}, maxBusyReaders)},
 		repos:   map[string]*repo{}, turns: map[string]chan struct{}{}, clients: map[string]*http.Client{},
 	}
@@ -129,9 +133,14 @@ func (c *Cache) takeTurn(ctx context.Context, name string) (leave func(), err er
 		c.turns[name] = turn
 	}
 	c.mu.Unlock()
+	return takeSlot(ctx, turn)
+}
+
+// takeSlot waits for a place in a channel.
+func takeSlot(ctx context.Context, slots chan struct{}) (leave func(), err error) {
 	select {
-	case turn <- struct{}{}:
-		return func() { <-turn }, nil
+	case slots <- struct{}{}:
+		return func() { <-slots }, nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}

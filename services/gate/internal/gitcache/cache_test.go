@@ -98,7 +98,7 @@ func TestHousekeeping(t *testing.T) {
 	var ids []string
 	for i := range maxPacks {
 		s.built = map[string]object{}
-		ids = append(ids, s.add("blob", fmt.Append(nil, i)))
+		ids = append(ids, s.add("blob", fmt.Sprint(i)))
 		require.NoError(t, (&Change{view: views["latest"], store: &s, quarantine: alive}).onDisk(t.Context()))
 	}
 	f.cache.tidy(&s, true)

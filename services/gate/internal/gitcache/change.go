@@ -1,7 +1,6 @@
 package gitcache
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -30,6 +29,8 @@ type Change struct {
 	// onForge marks commits that are on the forge already, and are taken as they are.
 	onForge bool
 	spent   spent
+	// received describes the pack of a push.
+	received packShape
 	// whole is the change of which this is the gained part.
 	whole *Change
 }
@@ -82,7 +83,12 @@ func (ch *Change) onDisk(ctx context.Context) (err error) {
 	if len(ch.store.built) == 0 {
 		return nil
 	}
-	if err = ch.store.try(ctx, indexPack(bytes.NewReader(ch.store.packBuilt()))); err == nil {
+	pack := &spool{cache: ch.view.cache}
+	defer pack.remove()
+	if err := ch.store.packBuilt(pack); err != nil {
+		return err
+	}
+	if err = ch.store.try(ctx, indexPack(pack.Reader(), packShape{objects: int64(len(ch.store.built))})); err == nil {
 		clear(ch.store.built)
 	}
 	return ch.store.suspect(err)

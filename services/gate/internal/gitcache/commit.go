@@ -58,7 +58,7 @@ func (ch *Change) build(ctx context.Context, req *pb.CommitFilesRequest, author 
 	if err != nil {
 		return err
 	}
-	ch.Update.NewCommit = ch.store.add("commit", data)
+	ch.Update.NewCommit = ch.store.add("commit", string(data))
 	if err := ch.addCommit(ctx, ch.Update.GetNewCommit(), auto); err != nil {
 		return err
 	}

@@ -19,7 +19,8 @@ import (
 	"forgegate/services/gate/internal/names"
 )
 
-var patchArgs = []string{"diff-tree", "-r", "--patch", "--find-renames", "--no-ext-diff", "--no-textconv"}
+// Git shows a file past the threshold as binary.
+var patchArgs = []string{"-c", "core.bigFileThreshold=32m", "diff-tree", "-r", "--patch", "--find-renames", "--no-ext-diff", "--no-textconv"}
 
 // span is the work on a head since it left a base.
 type span struct {
@@ -52,13 +53,14 @@ func (v *View) GetDiff(ctx context.Context, req *pb.GetDiffRequest) (*pb.GetDiff
 		room := int(cmp.Or(req.GetPageBytes(), PageBytes))
 		var window strings.Builder
 		from := min(offset, maskMargin)
-		err = s.store.run(ctx, call{args: slices.Concat(patchArgs, []string{s.base, s.head, "--"}, paths), read: func(out *bufio.Reader) error {
+		err = s.store.patch(ctx, slices.Concat(patchArgs, []string{s.base, s.head, "--"}, paths), func(out *bufio.Reader) error {
+			window.Reset()
 			_, _ = out.Discard(offset - from)
-			if _, err := io.CopyN(&window, out, int64(from+room+maskMargin)); !errors.Is(err, io.EOF) {
+			if _, err := io.CopyN(s.store.room.counting(ctx, answerCopies, &window), out, int64(from+room+maskMargin)); !errors.Is(err, io.EOF) {
 				return cmp.Or(err, errEnough)
 			}
 			return nil
-		}})
+		})
 		from = min(from, window.Len())
 		end := fitting(window.String()[from:], room)
 		resp := &pb.GetDiffResponse{BaseCommit: s.base, HeadCommit: s.head, Diff: text(v.masked(window.String(), from, from+end))}
@@ -71,6 +73,11 @@ func (v *View) GetDiff(ctx context.Context, req *pb.GetDiffRequest) (*pb.GetDiff
 		}
 		return resp, err
 	})
+}
+
+// patch runs a diff. If git starts over, read is called again.
+func (s *store) patch(ctx context.Context, args []string, read func(*bufio.Reader) error) error {
+	return s.suspect(s.tryWithFiles(ctx, comparingCopies, func() call { return call{args: args, read: read} }))
 }
 
 // diffStart finds what to compare, and the byte at which the page starts.
@@ -163,7 +170,10 @@ func (v *View) DiffLines(ctx context.Context, number int32, base, head string) (
 		ranges := map[string][][2]int32{}
 		// With another mark on added lines, no content can pass for a file's header.
 		args := slices.Concat(patchArgs, []string{"--output-indicator-new=>", s.base, s.head})
-		return ranges, s.store.run(ctx, call{args: args, read: hunksInto(ranges)})
+		return ranges, s.store.patch(ctx, args, func(out *bufio.Reader) error {
+			clear(ranges)
+			return hunksInto(ranges)(out)
+		})
 	})
 }
 

@@ -31,6 +31,9 @@ type draft struct {
 
 // tree returns the id of the new tree.
 func (d *draft) tree(ctx context.Context) (string, error) {
+	if err := d.reserve(ctx); err != nil {
+		return "", err
+	}
 	for _, f := range d.req.GetFiles() {
 		if err := d.apply(ctx, f); err != nil {
 			return "", err
@@ -46,6 +49,31 @@ func (d *draft) tree(ctx context.Context) (string, error) {
 	}
 	root, err := d.files.with(ctx, "", d.changes)
 	return root.id(), err
+}
+
+// reserve makes room for all the files that are edited, and for the work on the largest. The request's size does not show them.
+func (d *draft) reserve(ctx context.Context) error {
+	var total, largest int64
+	for _, f := range d.req.GetFiles() {
+		if len(f.GetEdits()) == 0 {
+			continue
+		}
+		e, err := d.files.entry(ctx, cmp.Or(f.GetMoveFrom(), f.GetPath()))
+		if err != nil {
+			return err
+		}
+		if e.kind() != "file" {
+			continue
+		}
+		h, err := d.files.store.info(ctx, e.id())
+		if err != nil {
+			return err
+		}
+		if h.size <= MaxReadBytes {
+			total, largest = total+h.size, max(largest, h.size)
+		}
+	}
+	return d.files.store.room.reserve(ctx, min(total, MaxBuiltBytes)+2*largest)
 }
 
 func (d *draft) apply(ctx context.Context, f *pb.FileChange) error {
@@ -107,17 +135,19 @@ func (d *draft) rewrite(ctx context.Context, f *pb.FileChange, old entry) (entry
 	case len(f.GetEdits()) == 0:
 		return entry{mode, old.hash}, nil
 	case mode != modeSubmodule:
+		// The edited text keeps the room of the old one.
 		data, err := d.files.store.read(ctx, old.id(), path, MaxReadBytes)
 		if err != nil {
 			return entry{}, err
 		}
-		if content, err = d.change.view.editMasked(path, string(data), f.GetEdits()); err != nil {
+		if content, err = d.change.view.editMasked(path, data, f.GetEdits()); err != nil {
 			return entry{}, err
 		}
 	}
 	if len(f.GetEdits()) == 0 && old.kind() == "file" && strings.Contains(content, secrets.OwnMask) {
+		defer d.files.store.room.scope()()
 		data, err := d.files.store.read(ctx, old.id(), path, MaxReadBytes)
-		if err != nil || len(d.change.view.credentialsIn(string(data))) > 0 {
+		if err != nil || len(d.change.view.credentialsIn(data)) > 0 {
 			return entry{}, cmp.Or(err, secrets.MaskWrittenBack(fmt.Sprintf("%q", path)))
 		}
 	}
@@ -142,7 +172,7 @@ func (d *draft) blob(path, mode, content string) (entry, error) {
 	if d.written > MaxBuiltBytes {
 		return entry{}, fault.Invalid("the files have more than %d MB together, which is the limit: make several commits", MaxBuiltBytes>>20)
 	}
-	return newEntry(mode, d.files.store.add("blob", []byte(content))), nil
+	return newEntry(mode, d.files.store.add("blob", content)), nil
 }
 
 // checkUnchanged refuses to overwrite what the caller has not seen.

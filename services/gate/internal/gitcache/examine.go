@@ -42,7 +42,7 @@ func (s spent) check() error {
 // addCommits adds the commits that git walks for the revisions, oldest first.
 func (ch *Change) addCommits(ctx context.Context, revisions io.Reader) error {
 	var ids []string
-	err := ch.store.run(ctx, call{args: []string{"rev-list", "--topo-order", "--stdin"}, in: revisions, read: records('\n', func(id []byte) error {
+	err := ch.store.run(ctx, call{args: []string{"rev-list", "--topo-order", "--stdin"}, in: revisions, memory: ch.view.refs.gitBytes(), read: records('\n', func(id []byte) error {
 		if ids = append(ids, string(id)); len(ids) > MaxCommits {
 			return fault.Invalid("there are more than %d new commits, which is the limit: push them in parts", MaxCommits)
 		}
@@ -74,14 +74,25 @@ func (ch *Change) addCommit(ctx context.Context, id string, auto *merge) error {
 	if err != nil {
 		return err
 	}
-	planned := &pb.PlannedCommit{Id: id, Message: c.message, Author: c.author, Merged: c.parents[min(1, len(c.parents)):]}
+	files, err := ch.changedFiles(ctx, c, baselines)
+	if err != nil {
+		return err
+	}
+	planned := &pb.PlannedCommit{Id: id, Message: c.message, Author: c.author, Merged: c.parents[min(1, len(c.parents)):], Files: files}
+	ch.commits, ch.Update.Commits = append(ch.commits, &examined{c, baselines}), append(ch.Update.Commits, planned)
+	return ch.store.room.take(ctx, plannedFileBytes*int64(len(files)))
+}
+
+// changedFiles lists a commit's files by path. It leaves each path in the first baseline against which it differs.
+func (ch *Change) changedFiles(ctx context.Context, c *commit, baselines []baseline) (files []*pb.PlannedFile, err error) {
+	defer ch.store.room.scope()()
 	listed, lfs := map[string]bool{}, newTracking(ch.store.snapshot(c.tree))
 	list := func(path string, before, after entry) error {
 		if before == after || listed[path] {
 			return nil
 		}
 		listed[path] = true
-		planned.Files = append(planned.Files, plannedFile(path, before, after))
+		files = append(files, plannedFile(path, before, after))
 		ch.spent.files++
 		ch.spent.pathBytes += int64(len(path))
 		if err := ch.spent.check(); err != nil || ch.onForge || !after.exists() || after.hash == before.hash {
@@ -97,16 +108,22 @@ func (ch *Change) addCommit(ctx context.Context, id string, auto *merge) error {
 			err = comparePaths(ctx, ch.store.snapshot(base.tree), lfs.files, baselines[i].only, list)
 		}
 		if err != nil {
-			return err
+			return nil, err
 		}
 	}
-	slices.SortFunc(planned.Files, func(a, b *pb.PlannedFile) int { return strings.Compare(a.GetPath(), b.GetPath()) })
-	ch.commits, ch.Update.Commits = append(ch.commits, &examined{c, baselines}), append(ch.Update.Commits, planned)
-	return nil
+	slices.SortFunc(files, func(a, b *pb.PlannedFile) int { return strings.Compare(a.GetPath(), b.GetPath()) })
+	return files, nil
 }
 
+// plannedFileBytes is about what a plannedFile takes.
+const plannedFileBytes = 400
+
+// plannedFile keeps no part of a tree, which would keep all of it in memory.
 func plannedFile(path string, before, after entry) *pb.PlannedFile {
-	return &pb.PlannedFile{Path: text(path), OldBlob: before.id(), OldMode: before.mode, NewBlob: after.id(), NewMode: after.mode}
+	return &pb.PlannedFile{
+		Path:    strings.Clone(text(path)),
+		OldBlob: before.id(), OldMode: strings.Clone(before.mode), NewBlob: after.id(), NewMode: strings.Clone(after.mode),
+	}
 }
 
 // IsRoot reports whether a pushed commit, by its index, has no parent.
@@ -168,14 +185,15 @@ func (ch *Change) compare(ctx context.Context, dir, oldID, newID string, visit v
 	if oldID == newID {
 		return nil
 	}
-	old, err := ch.store.tree(ctx, oldID)
+	old, oldBytes, err := ch.store.tree(ctx, oldID)
 	if err != nil {
 		return err
 	}
-	now, err := ch.store.tree(ctx, newID)
+	now, newBytes, err := ch.store.tree(ctx, newID)
 	if err != nil {
 		return err
 	}
+	defer ch.store.room.free(oldBytes + newBytes)
 	ch.spent.treeBytes += 64 * int64(len(old)+len(now)+64)
 	if err := ch.spent.check(); err != nil {
 		return err

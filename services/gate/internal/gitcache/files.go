@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/admission"
 	"forgegate/services/gate/internal/fault"
 )
 
@@ -20,6 +21,10 @@ const (
 	// maxComparedLines bounds memory. All of a longer file counts as added.
 	maxComparedLines = 1 << 20
 	maxKeyLines      = 200
+	// lineBytes is the most that a line takes while two versions are compared.
+	lineBytes = 64
+	// factsBytes is what a changed file takes on its way through the policy and into the audit log.
+	factsBytes = 2500
 )
 
 // Files visits each changed path of each commit. Before that, added gets each run of the
@@ -31,6 +36,9 @@ func (ch *Change) Files(
 	visit func(commit int, f *pb.PlannedFile, facts *pb.FileFacts) error,
 	added func(commit int, path string, firstLine int, text []byte) error,
 ) error {
+	if err := admission.Need(ctx, factsBytes*ch.spent.files+answerCopies*(ch.spent.pathBytes+ch.spent.messageBytes)); err != nil {
+		return err
+	}
 	s := &scanner{store: ch.store, seed: maphash.MakeSeed(), buffer: bufio.NewReaderSize(nil, 64<<10)}
 	moves := tracked{change: ch}
 	for i, planned := range ch.Update.GetCommits() {
@@ -166,6 +174,9 @@ func (s *scanner) compare(ctx context.Context, old outline, f *pb.PlannedFile, a
 	}
 	now, err := s.outline(ctx, f.GetNewMode(), f.GetNewBlob(), nil)
 	if err != nil || now.size == 0 {
+		return now, err
+	}
+	if err := s.store.room.reserve(ctx, lineBytes*int64(max(len(old.hashes), len(now.hashes)))); err != nil {
 		return now, err
 	}
 	r.kept = keptLines(old.hashes, now.hashes)

@@ -2,6 +2,7 @@ package gitcache
 
 import (
 	"encoding/base64"
+	"io"
 	"net/http/cgi"
 	"net/http/httptest"
 	"os"
@@ -165,7 +166,7 @@ func (f *fixture) receive(branch string) (*Change, error) {
 
 func (f *fixture) receivePack(branch, tip, pack string) (*Change, error) {
 	v := f.view()
-	return f.keep(v.Receive(f.Context(), &pb.PushCommand{Ref: "refs/heads/" + branch, OldCommit: v.Head(branch), NewCommit: tip}, strings.NewReader(pack)))
+	return f.keep(v.Receive(f.Context(), &pb.PushCommand{Ref: "refs/heads/" + branch, OldCommit: v.Head(branch), NewCommit: tip}, io.NewSectionReader(strings.NewReader(pack), 0, int64(len(pack)))))
 }
 
 type run struct {

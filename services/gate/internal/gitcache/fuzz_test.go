@@ -17,20 +17,22 @@ func reading(data string) *bufio.Reader { return bufio.NewReader(strings.NewRead
 
 func FuzzPack(f *testing.F) {
 	packOf := func(blob []byte) []byte {
-		s := &store{format: sha1Format, built: map[string]object{}}
-		s.add("blob", blob)
-		return s.packBuilt()
+		s := &store{room: &room{}, format: sha1Format, built: map[string]object{}}
+		s.add("blob", string(blob))
+		var pack bytes.Buffer
+		_ = s.packBuilt(&pack)
+		return pack.Bytes()
 	}
 	f.Add(packOf([]byte("text")))
 	f.Add([]byte(packMagic + "\x00\x00\x00\x01\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if count, err := measurePack(reading(string(data)), sha1Format); err == nil {
-			require.Less(t, int(count), len(data))
+		if shape, err := measurePack(reading(string(data)), sha1Format); err == nil {
+			require.Less(t, int(shape.objects), len(data))
 		}
 		r := reading(string(packOf(data)) + "after")
-		count, err := measurePack(r, sha1Format)
+		shape, err := measurePack(r, sha1Format)
 		require.NoError(t, err)
-		require.EqualValues(t, 1, count)
+		require.EqualValues(t, 1, shape.objects)
 		rest, _ := r.ReadString(0)
 		require.Equal(t, "after", rest)
 	})
@@ -41,7 +43,7 @@ func FuzzTree(f *testing.F) {
 	f.Add([]byte("100644 a b\x00" + id + "040000 a\x00" + id))
 	f.Add([]byte("100644 short\x00"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		parsed, ok := parseTree(data, sha1Format)
+		parsed, ok := parseTree(string(data), sha1Format)
 		if !ok {
 			return
 		}
@@ -54,7 +56,7 @@ func FuzzTree(f *testing.F) {
 func FuzzCommit(f *testing.F) {
 	f.Add([]byte("tree a\nparent b\nauthor A <a@b> 1 +0000\nparent c\ngpgsig x\n y\n\nTitle\n\nBody \xff\n"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		c := parseCommit("id", data)
+		c := parseCommit("id", string(data))
 		require.True(t, utf8.ValidString(c.author+c.message))
 		// What is neither a link nor the message goes to the secret scan as a header.
 		headers, _, _ := strings.Cut(string(data), "\n\n")
@@ -69,8 +71,8 @@ func FuzzCommit(f *testing.F) {
 func FuzzAttributes(f *testing.F) {
 	f.Add("*.psd filter=lfs -text\r\n\"a b\" -filter\n[attr]big filter=lfs\n/art/** big\n#x filter=lfs\n", "art/a.psd")
 	f.Fuzz(func(t *testing.T, attributes, path string) {
-		s := &store{format: sha1Format, built: map[string]object{}}
-		root := tree{".gitattributes": newEntry(modeFile, s.add("blob", []byte(attributes)))}
+		s := &store{room: &room{}, format: sha1Format, built: map[string]object{}}
+		root := tree{".gitattributes": newEntry(modeFile, s.add("blob", attributes))}
 		tracked, err := newTracking(s.snapshot(s.add("tree", root.encode()))).tracks(t.Context(), path)
 		if err == nil && tracked {
 			require.Contains(t, attributes, "filter=lfs")
@@ -83,8 +85,8 @@ func FuzzOnlyOldLinesAreKept(f *testing.F) {
 	f.Add("-----END PRIVATE KEY\n", "-----BEGIN PRIVATE KEY\nnew\n-----END PRIVATE KEY")
 	f.Add("a\n", "a\n\x00")
 	f.Fuzz(func(t *testing.T, before, after string) {
-		s := &store{format: sha1Format, built: map[string]object{}}
-		file := &pb.PlannedFile{Path: "a", OldMode: modeFile, OldBlob: s.add("blob", []byte(before)), NewMode: modeFile, NewBlob: s.add("blob", []byte(after))}
+		s := &store{room: &room{}, format: sha1Format, built: map[string]object{}}
+		file := &pb.PlannedFile{Path: "a", OldMode: modeFile, OldBlob: s.add("blob", before), NewMode: modeFile, NewBlob: s.add("blob", after)}
 		ch := &Change{store: s, commits: []*examined{{commit: &commit{}}}, Update: &pb.RefUpdate{Commits: []*pb.PlannedCommit{{Files: []*pb.PlannedFile{file}}}}}
 		_, added := (&fixture{T: t}).inspect(ch)
 		lines := strings.SplitAfter(after, "\n")

@@ -87,9 +87,13 @@ func (ch *Change) Lenders(ctx context.Context) (branches []string, err error) {
 		in:   beyond(slices.Values(ch.present(nil)), slices.AppendSeq(slices.Clone(foundations), maps.Values(heads))...),
 		read: records('\n', func(line []byte) error {
 			unmerged = append(unmerged, strings.Fields(string(line)))
-			return nil
+			return ch.store.room.take(ctx, 4*int64(len(line)))
 		}),
+		memory: ch.view.refs.gitBytes(),
 	})
+	if err != nil {
+		return nil, err
+	}
 	reached, lends := map[string]bool{}, map[string]bool{}
 	for _, id := range foundations {
 		reached[id] = true
@@ -102,7 +106,7 @@ func (ch *Change) Lenders(ctx context.Context) (branches []string, err error) {
 	for _, ids := range slices.Backward(unmerged) {
 		lends[ids[0]] = reached[ids[0]] || slices.ContainsFunc(ids[1:], func(parent string) bool { return lends[parent] })
 	}
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(heads)), func(branch string) bool { return !lends[heads[branch]] }), err
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(heads)), func(branch string) bool { return !lends[heads[branch]] }), nil
 }
 
 // Trust names the branches, beside the default one, from which a change gains nothing.
@@ -173,6 +177,7 @@ func (n *netChange) add(ctx context.Context, foundation string, accepted, vouchi
 	if len(forks) == 0 {
 		forks = []string{""} // An unrelated history starts from nothing.
 	}
+	defer n.store.room.scope()()
 	var known []*snapshot
 	for _, id := range slices.Concat(forks, accepted, vouching) {
 		files, err := n.store.snapshotOf(ctx, id)

@@ -1,7 +1,6 @@
 package gitcache
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"regexp"
@@ -23,7 +22,7 @@ var (
 	asGlob = strings.NewReplacer("{", `\{`, "}", `\}`, "[[:space:]]", " ")
 )
 
-func isPointer(data []byte) bool { return len(data) < maxPointerBytes && pointer.Match(data) }
+func isPointer(data string) bool { return len(data) < maxPointerBytes && pointer.MatchString(data) }
 
 // tracking knows which paths of a tree Git LFS tracks.
 type tracking struct {
@@ -87,7 +86,7 @@ func (t *tracking) rulesIn(ctx context.Context, dir string) ([]filterRule, error
 		return nil, err
 	}
 	data, err := t.files.store.read(ctx, e.id(), path, 1<<20)
-	t.rules[dir] = parseFilters(string(bytes.TrimPrefix(data, []byte("\uFEFF"))))
+	t.rules[dir] = parseFilters(strings.TrimPrefix(data, "\uFEFF"))
 	return t.rules[dir], err
 }
 

@@ -39,6 +39,15 @@ const (
 	// MaxReviewBytes is the size of the diff that an approver is shown.
 	MaxReviewBytes = 8 << 20
 
+	// MaxHeldBytes is the memory for the files and folders that one call holds at once.
+	MaxHeldBytes = 384 << 20
+	// MaxGitBytes is the memory in which git must read, search, compare or merge files.
+	MaxGitBytes = 576 << 20
+	// MaxUploadBytes is the disk space of unfinished pushes and fetch requests, and MaxUploadBytesOfOne one caller's part.
+	MaxUploadBytes, MaxUploadBytesOfOne = 8 << 30, 2 << 30
+	// MaxFetches is how many fetches from forges run at once.
+	MaxFetches = 16
+
 	// PageBytes is the usual size of an answer.
 	PageBytes = 32_000
 	// MaxSearchTime is how long a search may run.

@@ -149,10 +149,11 @@ func (v *View) ListFiles(ctx context.Context, req *pb.ListFilesRequest) (*pb.Lis
 
 // walk visits the paths below a tree, down to depth if that is positive.
 func (s *store) walk(ctx context.Context, dir, id string, depth int, visit func(path string) error) error {
-	t, err := s.tree(ctx, id)
+	t, taken, err := s.tree(ctx, id)
 	if err != nil {
 		return err
 	}
+	defer s.room.free(taken)
 	for _, name := range t.names() {
 		if folder, ok := strings.CutSuffix(name, "/"); ok && depth != 1 {
 			err = s.walk(ctx, join(dir, folder), t[folder].id(), depth-1, visit)

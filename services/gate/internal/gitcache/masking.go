@@ -60,13 +60,9 @@ func (v *View) editMasked(path, content string, edits []*pb.Edit) (string, error
 	return strings.Join(between, ""), nil
 }
 
-// withMasked returns a tree, which git can read, in which those files of another tree or commit are masked.
+// withMasked returns a tree, which git can read, in which those files of another tree are masked.
 func (ch *Change) withMasked(ctx context.Context, tree string, paths []string) (string, error) {
-	files, err := ch.store.snapshotOf(ctx, tree)
-	if err != nil {
-		return "", err
-	}
-	changes := map[string]entry{}
+	files, changes := ch.store.snapshot(tree), map[string]entry{}
 	for _, path := range paths {
 		e, err := files.entry(ctx, path)
 		if err != nil {
@@ -76,7 +72,10 @@ func (ch *Change) withMasked(ctx context.Context, tree string, paths []string) (
 		if err != nil {
 			return "", err
 		}
-		changes[path] = newEntry(e.mode, ch.store.add("blob", []byte(ch.view.maskedWhole(string(data)))))
+		if err := ch.store.room.take(ctx, int64(len(data))); err != nil {
+			return "", err
+		}
+		changes[path] = newEntry(e.mode, ch.store.add("blob", ch.view.maskedWhole(data)))
 	}
 	root, err := files.with(ctx, "", changes)
 	if err != nil {

@@ -19,13 +19,20 @@ type merge struct {
 	conflicts []string
 }
 
+// pathCopies is what a list of paths takes, for each byte that git prints.
+const pathCopies = 3
+
 // merge returns nil for commits that share no history.
 func (ch *Change) merge(ctx context.Context, ours, theirs string) (*merge, error) {
 	if err := ch.onDisk(ctx); err != nil {
 		return nil, err
 	}
 	var out strings.Builder
-	err := ch.store.try(ctx, call{args: []string{"merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs}, read: into(&out)})
+	err := ch.store.tryWithFiles(ctx, comparingCopies, func() call {
+		out.Reset()
+		args := []string{"merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs}
+		return call{args: args, read: into(ch.store.room.counting(ctx, pathCopies, &out))}
+	})
 	fields := strings.FieldsFunc(out.String(), func(r rune) bool { return r == 0 })
 	switch {
 	case len(fields) > 1 && exited(err, 1):
@@ -46,7 +53,7 @@ func (s *store) carried(ctx context.Context, merged string, parents []string) (a
 	// Given three trees, git lists what differs from both of the last two, with a letter for each.
 	var out strings.Builder
 	args := []string{"diff", "-c", "--name-status", "-z", "--no-renames", merged, parents[0], parents[1], "--"}
-	if err := s.run(ctx, call{args: args, read: into(&out)}); err != nil {
+	if err := s.run(ctx, call{args: args, read: into(s.room.counting(ctx, pathCopies, &out))}); err != nil {
 		return nil, err
 	}
 	paths := map[string][]string{}
@@ -148,10 +155,17 @@ func (d *draft) markersIn(ctx context.Context, path string, e entry) (m markers,
 	if e.kind() != "file" {
 		return m, nil
 	}
+	defer d.files.store.room.scope()()
 	data, err := d.files.store.read(ctx, e.id(), path, MaxReadBytes)
+	if err == nil {
+		err = d.files.store.room.take(ctx, 2*int64(len(data))) // All of it may be in conflict.
+	}
+	if err != nil {
+		return m, err
+	}
 	var hunks strings.Builder
 	number, inside := 0, false
-	for line := range strings.Lines(string(data)) {
+	for line := range strings.Lines(data) {
 		number++
 		switch {
 		case marker.MatchString(line):
@@ -167,5 +181,5 @@ func (d *draft) markersIn(ctx context.Context, path string, e entry) (m markers,
 		}
 	}
 	m.hunks = hunks.String()
-	return m, err
+	return m, nil
 }

@@ -25,22 +25,18 @@ func (ch *Change) Push(ctx context.Context) error {
 	if ch.unchanged {
 		return nil
 	}
-	pack := io.NewSectionReader(strings.NewReader(""), 0, 0)
-	if ch.Update.GetNewCommit() != "" {
-		var done func()
-		var err error
-		if pack, done, err = ch.outgoing(ctx); err != nil {
-			return err
-		}
-		defer done()
+	pack := &spool{cache: ch.view.cache}
+	defer pack.remove()
+	if err := ch.writePack(ctx, pack); err != nil {
+		return err
 	}
-	if err := ch.send(ctx, pack); err != nil {
+	if err := ch.send(ctx, pack.Reader()); err != nil {
 		if err = ch.settle(context.WithoutCancel(ctx), err); err != nil {
 			return err
 		}
 	}
 	if main := ch.view.store; len(ch.commits) > 0 {
-		if err := main.try(main.cache.ctx, indexPack(io.NewSectionReader(pack, 0, pack.Size()))); err != nil {
+		if err := main.try(ctx, indexPack(pack.Reader(), ch.received)); err != nil {
 			slog.Warn("a pushed commit was not cached, and will be fetched", "error", err)
 		}
 		main.cache.tidy(main, true)

@@ -1,7 +1,6 @@
 package gitcache
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -42,7 +41,7 @@ func (v *View) readFiles(ctx context.Context, req *pb.ReadFilesRequest) (*pb.Rea
 	resp := &pb.ReadFilesResponse{Commit: at.commit}
 	room := int(cmp.Or(req.GetPageBytes(), PageBytes))
 	for ; at.item < len(req.GetPaths()); at.item, at.offset = at.item+1, 0 {
-		file, content, err := files.file(ctx, req.GetPaths()[at.item])
+		file, content, err := files.file(ctx, req.GetPaths()[at.item], room)
 		if err != nil {
 			return nil, err
 		}
@@ -61,7 +60,12 @@ func (v *View) readFiles(ctx context.Context, req *pb.ReadFilesRequest) (*pb.Rea
 		}
 		end := from + fitting(content[from:to], room)
 		excerpt(file, content, from, end)
-		file.Content = text(v.masked(content, from, end))
+		v.store.room.free(int64(len(content)))
+		if err := v.store.room.take(ctx, answerCopies*int64(end-from)); err != nil {
+			return nil, err
+		}
+		// A part would keep all of the file in memory.
+		file.Content = strings.Clone(text(v.masked(content, from, end)))
 		resp.Files = append(resp.Files, file)
 		room -= end - from + len(file.GetPath()) + len(file.GetNote()) + 32
 		if end < to {
@@ -75,8 +79,8 @@ func (v *View) readFiles(ctx context.Context, req *pb.ReadFilesRequest) (*pb.Rea
 	return resp, nil
 }
 
-// file describes a path, and returns its content if that is text.
-func (s *snapshot) file(ctx context.Context, path string) (*pb.File, string, error) {
+// file describes a path, and returns its content if that is text. Up to wanted bytes of it go into the answer.
+func (s *snapshot) file(ctx context.Context, path string, wanted int) (*pb.File, string, error) {
 	e, err := s.entry(ctx, path)
 	if err != nil {
 		return nil, "", err
@@ -101,20 +105,27 @@ func (s *snapshot) file(ctx context.Context, path string) (*pb.File, string, err
 		file.Kind, file.Note = "binary", fmt.Sprintf("files over %d MB are not read: clone the repository", MaxReadBytes>>20)
 		return file, "", err
 	}
+	if err := s.store.room.reserve(ctx, max(h.size, answerCopies*min(h.size, int64(wanted)))); err != nil {
+		return nil, "", err
+	}
 	data, err := s.store.read(ctx, e.id(), path, MaxReadBytes)
+	if err != nil {
+		return nil, "", err
+	}
 	switch {
 	case len(data) == 0:
 		file.Note = "the file is empty"
-	case bytes.IndexByte(data, 0) >= 0:
-		file.Kind, data = "binary", nil
-	case !utf8.Valid(data):
-		file.Kind, file.Note, data = "binary", "it is not UTF-8 text", nil
+	case strings.IndexByte(data, 0) >= 0:
+		file.Kind, data = "binary", ""
+	case !utf8.ValidString(data):
+		file.Kind, file.Note, data = "binary", "it is not UTF-8 text", ""
 	case e.kind() == "symlink":
 		file.Note = "the content is the link's target, which is not followed"
 	case isPointer(data):
 		file.Kind, file.Note = "lfs_pointer", "this is a Git LFS pointer, not the file that it stands for"
 	}
-	return file, string(data), err
+	s.store.room.free(h.size - int64(len(data)))
+	return file, data, nil
 }
 
 // excerpt says which part of its content a file has, unless it is all.

@@ -3,6 +3,7 @@ package gitcache
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os/exec"
@@ -12,9 +13,16 @@ import (
 	"sync"
 )
 
-const maxBusyReaders, maxIdleReaders = 16, 8
+const (
+	maxBusyReaders, maxIdleReaders = 16, 8
+	// maxSharedBytes is the largest object that a shared reader loads. It keeps each one small, and soon free again.
+	maxSharedBytes = 1 << 20
+)
 
-// reader is a long-lived `git cat-file`.
+// errNotShared says that an object needs a process of its own.
+var errNotShared = errors.New("the object takes more memory than a shared reader has")
+
+// reader is a long-lived `git cat-file`. All calls share it, so it runs at the gate's own priority.
 type reader struct {
 	objects string
 	cmd     *exec.Cmd
@@ -47,10 +55,11 @@ func (p *readers) borrow(ctx context.Context, s *store) (*reader, error) {
 		}
 	}
 	p.mu.Unlock()
-	r := &reader{objects: s.objects, cmd: s.command(s.cache.ctx, "cat-file", "--batch-command")}
+	r := &reader{objects: s.objects, cmd: s.command(s.cache.ctx, "-c", "core.deltaBaseCacheLimit=2m", "cat-file", "--batch-command")}
+	r.cmd.Env = append(r.cmd.Env, blockLimit(maxSharedBytes+1))
 	var err error
 	if r.in, err = r.cmd.StdinPipe(); err == nil {
-		r.out, err = start(r.cmd)
+		r.out, err = start(r.cmd, (*exec.Cmd).Start)
 	}
 	if err != nil {
 		<-p.busy
@@ -93,8 +102,18 @@ func (r *reader) stop() {
 	_ = r.cmd.Wait()
 }
 
+// parseHeader returns an empty header for git's word that there is no such object.
+func parseHeader(line string) header {
+	fields := strings.Fields(line)
+	if len(fields) != 3 {
+		return header{}
+	}
+	size, _ := strconv.ParseInt(fields[2], 10, 64)
+	return header{fields[0], fields[1], size}
+}
+
 // ask looks an object up, and gives its content to use unless that is nil. The header
-// is empty if there is no such object. An error means that the process has failed.
+// is empty if there is no such object. After an error the process is of no more use.
 func (r *reader) ask(name string, use func(header, io.Reader)) (header, error) {
 	verb := "contents "
 	if use == nil {
@@ -104,16 +123,18 @@ func (r *reader) ask(name string, use func(header, io.Reader)) (header, error) {
 		return header{}, err
 	}
 	line, err := r.out.ReadString('\n')
-	if err != nil {
+	if err != nil && use == nil {
+		return header{}, errNotShared // Finding an abbreviation can take more memory than a reader has.
+	} else if err != nil {
 		return header{}, err
 	}
-	fields := strings.Fields(line)
-	if len(fields) != 3 {
-		return header{}, nil
+	h := parseHeader(line)
+	if h.id == "" || use == nil {
+		return h, nil
 	}
-	h := header{id: fields[0], kind: fields[1]}
-	if h.size, err = strconv.ParseInt(fields[2], 10, 64); err != nil || use == nil {
-		return h, err
+	// Git ends after the header if the object is a delta of a large one.
+	if _, err := r.out.Peek(1); err != nil || h.size > maxSharedBytes {
+		return h, errNotShared
 	}
 	content := &io.LimitedReader{R: r.out, N: h.size}
 	use(h, content)

@@ -2,7 +2,6 @@ package gitcache
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -17,11 +16,12 @@ import (
 	"google.golang.org/grpc/codes"
 
 	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/admission"
 	"forgegate/services/gate/internal/fault"
 )
 
-// Receive plans one update from `git push`. The pack goes to quarantine on disk.
-func (v *View) Receive(ctx context.Context, cmd *pb.PushCommand, pack io.Reader) (*Change, error) {
+// Receive plans one update from `git push`. The pack has arrived whole, and its objects go to quarantine on disk.
+func (v *View) Receive(ctx context.Context, cmd *pb.PushCommand, pack *io.SectionReader) (*Change, error) {
 	branch, ok := strings.CutPrefix(cmd.GetRef(), "refs/heads/")
 	if !ok {
 		return nil, fault.Invalid("ref %.260q is not a branch: only refs/heads/ can be pushed through the gate", cmd.GetRef())
@@ -35,7 +35,7 @@ func (v *View) Receive(ctx context.Context, cmd *pb.PushCommand, pack io.Reader)
 	return ch, nil
 }
 
-func (ch *Change) receive(ctx context.Context, expected string, pack io.Reader) error {
+func (ch *Change) receive(ctx context.Context, expected string, pack *io.SectionReader) error {
 	if err := ch.checkBranch(); err != nil {
 		return err
 	}
@@ -92,15 +92,15 @@ func (ch *Change) checkSent(ctx context.Context) error {
 		if filepath.Ext(file.Name()) != ".idx" {
 			continue
 		}
-		index, err := os.ReadFile(filepath.Join(packs, file.Name()))
+		index, err := os.Open(filepath.Join(packs, file.Name()))
 		if err != nil {
 			return err
 		}
-		err = ch.store.run(ctx, call{args: []string{"show-index"}, in: bytes.NewReader(index), read: records(' ', func(field []byte) error {
+		err = ch.store.run(ctx, call{args: []string{"show-index"}, in: index, read: records(' ', func(field []byte) error {
 			delete(cached, string(field))
 			return nil
 		})})
-		if err != nil {
+		if err := cmp.Or(err, index.Close()); err != nil {
 			return err
 		}
 	}
@@ -113,37 +113,30 @@ func (ch *Change) checkSent(ctx context.Context) error {
 	return nil
 }
 
-func (ch *Change) unpack(ctx context.Context, pack io.Reader) error {
+func (ch *Change) unpack(ctx context.Context, pack *io.SectionReader) (err error) {
 	if err := ch.onDisk(ctx); err != nil {
 		return err
 	}
-	file, err := os.Create(filepath.Join(ch.quarantine.dir, "incoming"))
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	defer file.Close()
 	broken := func(reason string) error {
 		return fault.Invalid("the pushed objects are broken or incomplete (%s): check the clone with git fsck, fetch, and push again", reason)
 	}
-	limited := &io.LimitedReader{R: pack, N: MaxPackBytes + 1}
-	count, err := measurePack(bufio.NewReaderSize(io.TeeReader(limited, file), 64<<10), ch.store.format)
-	_, onDisk := errors.AsType[*fs.PathError](err)
-	switch {
-	case limited.N == 0:
-		return fault.Invalid("the push has more than %d GB, which is the limit: push the commits in parts", MaxPackBytes>>30)
+	// Measuring inflates every object, which is as much work as a run of git.
+	giveBack, err := admission.Child(ctx, gitBytes)
+	if err != nil {
+		return err
+	}
+	ch.received, err = measurePack(bufio.NewReaderSize(io.NewSectionReader(pack, 0, pack.Size()), 64<<10), ch.store.format)
+	giveBack()
+	switch _, onDisk := errors.AsType[*fs.PathError](err); {
 	case onDisk || fault.Is(err, codes.InvalidArgument):
 		return err
 	case err != nil:
-		return cmp.Or(ctx.Err(), broken(err.Error()))
-	case count == 0:
+		return broken(err.Error())
+	case ch.received.objects == 0:
 		return nil
 	}
-	if _, err := file.Seek(0, io.SeekStart); err != nil {
-		return err
-	}
 	// Strictly: each object is well formed, and all that it names is in the pack or the copy.
-	return ch.store.blame(ctx, ch.store.try(ctx, indexPack(file, "--strict")), broken)
+	return ch.store.blame(ctx, ch.store.try(ctx, indexPack(pack, ch.received, "--strict")), broken)
 }
 
 // Pull describes the commits of a pull request from base, a branch, to head, a commit. The

@@ -31,7 +31,7 @@ func TestPushListsEveryCommitAndForwardsOnlyThose(t *testing.T) {
 	require.ErrorContains(t, err, "not found")
 
 	// As a hold does it.
-	pack, err := ch.Pack()
+	pack, err := ch.Pack(t.Context())
 	require.NoError(t, err)
 	require.EqualValues(t, strings.Count(objects, "\n")-1, binary.BigEndian.Uint32(pack[8:]))
 	ch.Close()
@@ -95,7 +95,7 @@ func TestPushRefusals(t *testing.T) {
 	f := onGit(t, files{"a": "1", ".gitattributes": "[attr]big filter=lfs\n/art/** big\n"})
 	base, blob := f.git("rev-parse", "HEAD"), f.git("rev-parse", "HEAD:a")
 	tree := func(entries tree) entry {
-		return newEntry(modeFolder, strings.TrimSpace(f.pipe(string(entries.encode()), "hash-object", "-w", "-t", "tree", "--literally", "--stdin")))
+		return newEntry(modeFolder, strings.TrimSpace(f.pipe(entries.encode(), "hash-object", "-w", "-t", "tree", "--literally", "--stdin")))
 	}
 	push := func(root entry) error {
 		tip := f.git("commit-tree", "-p", base, "-m", "Odd", root.id())

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"net/url"
 	"os"
@@ -20,24 +21,32 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"forgegate/proto/pktline"
+	"forgegate/services/gate/internal/admission"
 	"forgegate/services/gate/internal/fault"
 	"forgegate/services/gate/internal/forge"
 	"forgegate/services/gate/internal/names"
 )
 
-const refsTimeout = 20 * time.Second
+const (
+	refsTimeout = 20 * time.Second
+	// maxListingBytes has room for MaxRefs long names.
+	maxListingBytes = 64 << 20
+	// listingCopies is what the refs take as maps, and in the lists made for git, for each byte of their listing.
+	listingCopies = 6
+)
 
 // remote speaks git's smart HTTP to one repository with one credential.
 type remote struct {
 	forge.Remote
 	client *http.Client
+	cache  *Cache
 }
 
 func (c *Cache) remote(r forge.Remote) (remote, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if client := c.clients[r.CAFile]; client != nil {
-		return remote{r, client}, nil
+		return remote{r, client, c}, nil
 	}
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, MaxIdleConnsPerHost: 32, IdleConnTimeout: 30 * time.Second}
 	if r.CAFile != "" {
@@ -56,7 +65,7 @@ func (c *Cache) remote(r forge.Remote) (remote, error) {
 		Transport:     transport,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	return remote{r, c.clients[r.CAFile]}, nil
+	return remote{r, c.clients[r.CAFile], c}, nil
 }
 
 // send posts size bytes to a service, or without a body asks what the service can do.
@@ -174,14 +183,24 @@ func (r remote) listRefs(ctx context.Context, f format) (*refs, error) {
 	if resp.StatusCode != http.StatusOK {
 		return nil, refusal(resp)
 	}
+	listing := &spool{cache: r.cache}
+	defer listing.remove()
+	_, err = io.Copy(listing, io.LimitReader(resp.Body, maxListingBytes+1))
+	if _, onDisk := errors.AsType[*fs.PathError](err); onDisk {
+		return nil, err
+	}
+	if listing.size > maxListingBytes {
+		return nil, fault.Invalid("the list of the repository's branches and tags has more than %d MB, which is the limit", maxListingBytes>>20)
+	}
+	if err := admission.Need(ctx, listingCopies*listing.size); err != nil {
+		return nil, err
+	}
 	listed := &refs{format: f, heads: map[string]string{}, tags: map[string]string{}, peeled: map[string]string{}}
-	body := bufio.NewReader(resp.Body)
-	if err := pktline.Section(body, listed.add); fault.Is(err, codes.InvalidArgument) {
+	if err := pktline.Section(bufio.NewReader(listing.Reader()), listed.add); fault.Is(err, codes.InvalidArgument) {
 		return nil, err
 	} else if err != nil {
 		return nil, errNoListing
 	}
-	_, _ = body.Peek(1) // Reaching the end keeps the connection for the next call.
 	return listed, nil
 }
 

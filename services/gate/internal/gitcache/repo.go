@@ -12,10 +12,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
-
-	"github.com/gofrs/flock"
-
-	"forgegate/services/gate/internal/fault"
 )
 
 // repo is what this process remembers of a repository. On disk it is repos/NAME/COPY. A copy
@@ -52,7 +48,7 @@ func (c *Cache) openCopy(name string, f format) (*store, error) {
 			gitDir := filepath.Join(home, found.Name())
 			if found.IsDir() && strings.HasPrefix(found.Name(), string(f)+"-") {
 				_ = os.Chtimes(home, time.Time{}, time.Now()) // Eviction goes by this.
-				return &store{cache: c, format: f, gitDir: gitDir, objects: filepath.Join(gitDir, "objects")}, nil
+				return &store{cache: c, format: f, gitDir: gitDir, objects: filepath.Join(gitDir, "objects"), room: &room{}}, nil
 			}
 			c.discard(gitDir)
 		}
@@ -151,59 +147,19 @@ func (s *store) missing(ctx context.Context, ids []string) ([]string, error) {
 	return missing, nil
 }
 
+// sortedRefs starts a list of refs that git need not load and sort.
+const sortedRefs = "# pack-refs with: sorted \n"
+
 // noteTips gives the copy refs, by which the next fetch tells the forge what it need not send.
 // Nothing else depends on them, so a failure costs only time.
 func (s *store) noteTips(tips map[string]bool) {
 	var lines strings.Builder
-	for id := range tips {
+	lines.WriteString(sortedRefs)
+	for _, id := range slices.Sorted(maps.Keys(tips)) {
 		fmt.Fprintf(&lines, "%s refs/tips/%[1]s\n", id)
 	}
 	staged := filepath.Join(s.gitDir, "tips-"+rand.Text())
 	if os.WriteFile(staged, []byte(lines.String()), 0o600) != nil || os.Rename(staged, filepath.Join(s.gitDir, "packed-refs")) != nil {
 		_ = os.Remove(staged)
-	}
-}
-
-// fetch brings ids into s, by the refs that sources names for those still missing when
-// its turn comes. If that takes long, it goes on alone.
-func (v *View) fetch(ctx context.Context, s *store, ids []string, sources func(missing []string) []string) error {
-	c, from, name := v.cache, v.remote, "fetch-"+v.repo.name
-	late := fault.Later(10*time.Second, "the gate is still fetching the repository from the forge")
-	ctx, cancel := context.WithTimeoutCause(ctx, c.fetchWait, late)
-	defer cancel()
-	leave, err := c.takeTurn(ctx, name)
-	if err != nil {
-		return context.Cause(ctx)
-	}
-	work := func(ctx context.Context) error {
-		lock, err := c.lock(ctx, name, (*flock.Flock).TryLockContext)
-		if err != nil {
-			return err
-		}
-		defer lock.Close()
-		if ids, err = s.missing(ctx, ids); err != nil || len(ids) == 0 {
-			return err
-		}
-		err = s.try(ctx, call{
-			args: []string{"fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--stdin", "--", from.URL},
-			env:  from.env(), in: strings.NewReader(strings.Join(sources(ids), "\n") + "\n"),
-		})
-		if err == nil {
-			c.tidy(s, true)
-		}
-		return s.blame(ctx, err, func(reason string) error {
-			return fault.Later(5*time.Second, "fetching from the forge failed: %s", reason)
-		})
-	}
-	done := make(chan error, 1)
-	if !c.background(func() { defer leave(); done <- work(c.ctx) }) {
-		leave()
-		return c.ctx.Err()
-	}
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
 }

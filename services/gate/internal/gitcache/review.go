@@ -1,6 +1,7 @@
 package gitcache
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -29,6 +30,19 @@ func (r *review) Write(p []byte) (int, error) {
 		return 0, errLongReview
 	}
 	return r.text.Write(p)
+}
+
+// showPatch adds a diff to a review.
+func (s *store) showPatch(ctx context.Context, out *review, args []string) error {
+	var part review
+	err := s.patch(ctx, args, func(r *bufio.Reader) error {
+		part.text.Reset()
+		return into(s.room.counting(ctx, answerCopies, &part))(r)
+	})
+	if err == nil {
+		_, err = io.WriteString(out, part.text.String())
+	}
+	return err
 }
 
 // Diff shows an approver the commits that the branch gains or loses, the diff of each new
@@ -77,7 +91,7 @@ func (ch *Change) showMovement(ctx context.Context, out *review) (gains bool, er
 func (ch *Change) showNet(ctx context.Context, out *review) error {
 	var net review
 	net.text.WriteString("\nAll that changes on the branch, with the commits that it gains:\n\n")
-	err := ch.store.run(ctx, call{args: slices.Concat(reviewArgs, []string{ch.Update.GetOldCommit(), ch.Update.GetNewCommit(), "--"}), read: into(&net)})
+	err := ch.store.showPatch(ctx, &net, slices.Concat(reviewArgs, []string{ch.Update.GetOldCommit(), ch.Update.GetNewCommit(), "--"}))
 	if err == nil {
 		_, err = io.WriteString(out, net.text.String())
 	}
@@ -97,7 +111,7 @@ func (ch *Change) showLog(ctx context.Context, out *review, title string, tips [
 	var log review
 	err := ch.store.run(ctx, call{
 		args: []string{"log", "--no-mailmap", "--format=  %h %an: %s", "--stdin"},
-		in:   strings.NewReader(strings.Join(tips, "\n") + "\n"), read: into(&log),
+		in:   strings.NewReader(strings.Join(tips, "\n") + "\n"), read: into(ch.store.room.counting(ctx, answerCopies, &log)),
 	})
 	if err == nil && log.text.Len() > 0 {
 		_, err = fmt.Fprintf(out, "%s\n%s\n", title, log.text.String())
@@ -127,13 +141,13 @@ func (ch *Change) showCommit(ctx context.Context, out *review, c *examined) erro
 }
 
 func (ch *Change) showAgainst(ctx context.Context, out *review, base baseline, tree string) error {
-	args := slices.Concat(reviewArgs, []string{cmp.Or(base.tree, ch.store.format.id("tree", nil)), tree, "--"})
+	args := slices.Concat(reviewArgs, []string{cmp.Or(base.tree, ch.store.format.id("tree", "")), tree, "--"})
 	if base.only == nil {
-		return ch.store.run(ctx, call{args: args, read: into(out)})
+		return ch.store.showPatch(ctx, out, args)
 	}
 	const pathsPerRun = 200 // A command line has a limit.
 	for paths := range slices.Chunk(base.only, pathsPerRun) {
-		if err := ch.store.run(ctx, call{args: slices.Concat(args, names.Of(paths, literal)), read: into(out)}); err != nil {
+		if err := ch.store.showPatch(ctx, out, slices.Concat(args, names.Of(paths, literal))); err != nil {
 			return err
 		}
 	}
@@ -165,6 +179,9 @@ func (ch *Change) documents(ctx context.Context) (documents []*pb.Document, err 
 		data, err := ch.store.read(ctx, e.id(), name, MaxReviewBytes)
 		if room -= len(data); err != nil || room < 0 {
 			return nil, cmp.Or(err, errLongReview)
+		}
+		if err := ch.store.room.take(ctx, answerCopies*int64(len(data))); err != nil {
+			return nil, err
 		}
 		documents = append(documents, &pb.Document{Path: name, Text: text(data)})
 	}

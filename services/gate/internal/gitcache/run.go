@@ -17,6 +17,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"forgegate/services/gate/internal/admission"
 	"forgegate/services/gate/internal/fault"
 )
 
@@ -29,8 +30,10 @@ var inherited = []string{
 // Git understands /dev/null on Windows too.
 var settings = []string{
 	"core.hooksPath=/dev/null", "core.attributesFile=/dev/null", "core.quotePath=false",
-	"core.bigFileThreshold=32m", "core.deltaBaseCacheLimit=32m", "core.fsync=none",
-	"core.packedGitWindowSize=8m", "core.packedGitLimit=48m",
+	"core.fsync=none",
+	// These bound git's memory. It streams a file past the threshold, unless that is stored as a delta.
+	"core.bigFileThreshold=1m", "core.deltaBaseCacheLimit=6m", "core.packedGitWindowSize=4m", "core.packedGitLimit=16m",
+	"pack.threads=1", "pack.windowMemory=4m", "pack.deltaCacheSize=2m", "grep.threads=1",
 	"gc.auto=0", "maintenance.auto=false", "fetch.unpackLimit=1", "credential.helper=",
 	"protocol.allow=never", "protocol.http.allow=always", "protocol.https.allow=always", "protocol.version=2",
 	"http.followRedirects=false", "http.lowSpeedLimit=1", "http.lowSpeedTime=120",
@@ -61,10 +64,12 @@ type call struct {
 	args []string
 	env  []string
 	in   io.Reader
-	// read takes the output. If it returns errEnough, git is stopped and the run has succeeded.
+	// read takes the output, and must not run git. If it returns errEnough, git is stopped and the run has succeeded.
 	read func(*bufio.Reader) error
 	// silent makes any error message a failure, for a command that carries on after one.
 	silent bool
+	// memory is what git takes beyond gitBytes.
+	memory int64
 }
 
 var errEnough = errors.New("enough was read")
@@ -103,12 +108,17 @@ func (s *store) command(ctx context.Context, args ...string) *exec.Cmd {
 
 // try runs git where a failure may be the fault of its input. It returns that as an *exitError.
 func (s *store) try(ctx context.Context, c call) error {
+	giveBack, err := admission.Child(ctx, gitBytes+c.memory)
+	if err != nil {
+		return err
+	}
+	defer giveBack()
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	cmd := s.command(running, c.args...)
 	var stderr firstBytes
 	cmd.Env, cmd.Stdin, cmd.Stderr = append(cmd.Env, c.env...), c.in, &stderr
-	out, err := start(cmd)
+	out, err := start(cmd, startLow)
 	if err != nil {
 		return err
 	}
@@ -122,9 +132,11 @@ func (s *store) try(ctx context.Context, c call) error {
 		stop()
 	}
 	waited := cmd.Wait()
-	switch {
+	switch block := blockErrorIn(stderr.String()); {
 	case ctx.Err() != nil:
 		return ctx.Err()
+	case block != nil:
+		return block
 	case c.silent && strings.Contains(stderr.String(), "error: "):
 		return &exitError{cmd.ProcessState.ExitCode(), stderr.String()}
 	case errors.Is(err, errEnough):
@@ -137,10 +149,10 @@ func (s *store) try(ctx context.Context, c call) error {
 	return waited
 }
 
-func start(cmd *exec.Cmd) (*bufio.Reader, error) {
+func start(cmd *exec.Cmd, how func(*exec.Cmd) error) (*bufio.Reader, error) {
 	out, err := cmd.StdoutPipe()
 	if err == nil {
-		err = cmd.Start()
+		err = how(cmd)
 	}
 	if errors.Is(err, exec.ErrNotFound) {
 		return nil, fault.New(codes.Unavailable, "the gate cannot find git: install git %s or later where the gate runs", MinGitVersion)
@@ -214,7 +226,7 @@ func (s *store) blame(ctx context.Context, err error, fail func(reason string) e
 	if strings.Contains(exit.stderr, filepath.Base(s.gitDir)) {
 		return s.damaged(err)
 	}
-	if err := s.run(ctx, call{args: []string{"rev-list", "--objects", "--all", "--quiet"}}); err != nil {
+	if err := s.run(ctx, call{args: []string{"rev-list", "--objects", "--all", "--quiet"}, memory: s.historyBytes()}); err != nil {
 		return err
 	}
 	lines := slices.Compact(strings.Split(strings.ReplaceAll(exit.stderr, s.cache.dir, ""), "\n"))

@@ -40,11 +40,15 @@ func (v *View) search(ctx context.Context, req *pb.SearchCodeRequest, path strin
 	if err != nil {
 		return nil, err
 	}
+	tree, err := v.store.treeOf(ctx, at.commit)
+	if err != nil {
+		return nil, err
+	}
 	// A search must not tell what a credential is by what it matches. So if it meets one, it starts again on a copy with that file masked.
-	masked, tree := v.change(""), at.commit
+	masked := v.change("")
 	defer masked.Close()
 	for range maxMaskedSearches {
-		page := &matches{resp: &pb.SearchCodeResponse{Commit: at.commit}, at: at, skip: at.item, room: PageBytes, ahead: 2 * int(req.GetContextLines()), view: v}
+		page := &matches{at: at, skip: at.item, room: PageBytes, ahead: 2 * int(req.GetContextLines()), view: v}
 		if err := masked.store.grep(ctx, req, tree, path, page); err != nil || len(page.exposing) == 0 {
 			return page.resp, err
 		}
@@ -72,7 +76,12 @@ func (s *store) grep(ctx context.Context, req *pb.SearchCodeRequest, tree, path 
 
 	limited, cancel := context.WithTimeout(ctx, MaxSearchTime)
 	defer cancel()
-	err := s.try(limited, call{args: args, read: page.read, silent: true})
+	blank := *page
+	err := s.tryWithFiles(limited, readingCopies, func() call {
+		*page = blank
+		page.resp = &pb.SearchCodeResponse{Commit: page.at.commit}
+		return call{args: args, read: page.read, silent: true}
+	})
 	exit, failed := errors.AsType[*exitError](err)
 	switch {
 	case ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded):

@@ -1,9 +1,10 @@
 package gitcache
 
 import (
-	"bytes"
+	"bufio"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -19,7 +20,7 @@ import (
 // protocol is the Git-Protocol header.
 func (v *View) Advertise(ctx context.Context, w io.Writer, push bool, protocol string) error {
 	if !push {
-		return v.uploadPack(ctx, nil, w, protocol, "--advertise-refs")
+		return v.uploadPack(ctx, call{args: []string{"--advertise-refs"}, read: into(w)}, protocol)
 	}
 	// Push options are offered so that the gate, and not git, says why they are refused.
 	abilities := "\x00report-status delete-refs side-band-64k quiet atomic ofs-delta push-options object-format=" + string(v.refs.format)
@@ -49,38 +50,69 @@ func (r *refs) lines() (lines []string) {
 
 // UploadPack answers one request of a clone or fetch.
 func (v *View) UploadPack(ctx context.Context, r io.Reader, w io.Writer, protocol string) error {
-	request, err := io.ReadAll(io.LimitReader(r, pb.MaxMessageBytes+1))
+	request := &Upload{spool: spool{cache: v.cache}, from: r, sender: "fetches of " + v.repo.name, limit: pb.MaxMessageBytes, tooLarge: errLongFetch}
+	defer request.Close()
+	if err := request.Await(ctx); err != nil {
+		return err
+	}
+	asked, err := v.parseFetch(ctx, request.Reader())
 	if err != nil {
 		return err
 	}
-	if len(request) > pb.MaxMessageBytes {
-		return fault.Invalid("the fetch request has more than %d MB, which is the limit: fetch fewer refs", pb.MaxMessageBytes>>20)
-	}
-	if err := v.checkWants(ctx, request); err != nil {
+	if err := v.checkWants(ctx, asked.others); err != nil {
 		return err
 	}
-	return v.uploadPack(ctx, bytes.NewReader(request), w, protocol)
+	memory := request.size
+	switch {
+	case asked.wants && asked.haves:
+		memory += packingBytes + v.store.historyBytes()/4
+	case asked.wants:
+		memory += packingBytes + v.store.historyBytes()
+	}
+	return v.uploadPack(ctx, call{in: request.Reader(), read: into(w), memory: memory}, protocol)
+}
+
+var errLongFetch = fault.Invalid("the fetch request has more than %d MB, which is the limit: fetch fewer refs", pb.MaxMessageBytes>>20)
+
+// fetchRequest is what the gate needs to know of one.
+type fetchRequest struct {
+	// wants is set if it asks for objects, and haves if the client has some already.
+	wants, haves bool
+	// others has the wanted objects that are no ref's tip.
+	others map[string]bool
+}
+
+func (v *View) parseFetch(ctx context.Context, request *io.SectionReader) (fetchRequest, error) {
+	asked := fetchRequest{others: map[string]bool{}}
+	if err := v.store.room.take(ctx, 4*request.Size()); err != nil {
+		return asked, err
+	}
+	for r := bufio.NewReader(request); hasMore(r); {
+		err := pktline.Section(r, func(line string) error {
+			want, wants := strings.CutPrefix(line, "want ")
+			if id := want[:min(len(want), v.refs.format.hexSize())]; wants && !v.tips[id] {
+				asked.others[id] = true
+			}
+			asked.wants, asked.haves = asked.wants || wants, asked.haves || strings.HasPrefix(line, "have ")
+			return nil
+		})
+		// Under version 0 the last section ends with "done" and no flush.
+		if err != nil && hasMore(r) {
+			return asked, fault.Invalid("the fetch request is not in git's protocol: %v", err)
+		}
+	}
+	return asked, nil
+}
+
+func hasMore(r *bufio.Reader) bool {
+	_, err := r.Peek(1)
+	return !errors.Is(err, io.EOF)
 }
 
 // checkWants refuses objects that the forge's refs no longer reach. Under version 2 of its
 // protocol, git would serve whatever the copy has.
-func (v *View) checkWants(ctx context.Context, request []byte) error {
+func (v *View) checkWants(ctx context.Context, others map[string]bool) error {
 	gone := fault.NotFound("the fetch asks for an object that no branch or tag of the repository has: fetch a branch, or try again")
-	others := map[string]bool{}
-	for r := bytes.NewReader(request); r.Len() > 0; {
-		err := pktline.Section(r, func(line string) error {
-			if want, ok := strings.CutPrefix(line, "want "); ok {
-				if id := want[:min(len(want), v.refs.format.hexSize())]; !v.tips[id] {
-					others[id] = true
-				}
-			}
-			return nil
-		})
-		// Under version 0 the last section ends with "done" and no flush.
-		if err != nil && r.Len() > 0 {
-			return fault.Invalid("the fetch request is not in git's protocol: %v", err)
-		}
-	}
 	if len(others) == 0 {
 		return nil
 	}
@@ -95,8 +127,8 @@ func (v *View) checkWants(ctx context.Context, request []byte) error {
 	return nil
 }
 
-// uploadPack runs git on the copy's objects with this view's refs.
-func (v *View) uploadPack(ctx context.Context, request io.Reader, w io.Writer, protocol string, options ...string) error {
+// uploadPack runs git on the copy's objects with this view's refs. The call's args are its options.
+func (v *View) uploadPack(ctx context.Context, c call, protocol string) error {
 	stage, err := v.cache.scratch()
 	if err != nil {
 		return err
@@ -107,7 +139,7 @@ func (v *View) uploadPack(ctx context.Context, request io.Reader, w io.Writer, p
 		files["HEAD"] = "ref: refs/heads/" + v.DefaultBranch() + "\n"
 	}
 	if lines := v.refs.lines(); len(lines) > 0 {
-		files["packed-refs"] = strings.Join(lines, "\n") + "\n"
+		files["packed-refs"] = sortedRefs + strings.Join(lines, "\n") + "\n"
 	}
 	if err := writeFiles(stage.dir, files); err != nil {
 		return err
@@ -116,10 +148,9 @@ func (v *View) uploadPack(ctx context.Context, request io.Reader, w io.Writer, p
 	if slices.Contains(strings.Split(protocol, ":"), "version=2") {
 		version = 2
 	}
-	err = v.store.try(ctx, call{
-		args: slices.Concat([]string{"-c", "uploadpack.allowReachableSHA1InWant=true", "upload-pack", "--stateless-rpc"}, options, []string{stage.dir}),
-		env:  []string{fmt.Sprintf("GIT_PROTOCOL=version=%d", version)}, in: request, read: into(w),
-	})
+	c.args = slices.Concat([]string{"-c", "uploadpack.allowReachableSHA1InWant=true", "upload-pack", "--stateless-rpc"}, c.args, []string{stage.dir})
+	c.env, c.memory = []string{fmt.Sprintf("GIT_PROTOCOL=version=%d", version)}, c.memory+v.refs.gitBytes()
+	err = v.store.try(ctx, c)
 	// Under version 0, git ends a round of a shallow fetch by finding its input at an end.
 	if exited(err, 128) && strings.Contains(err.Error(), "hung up unexpectedly") {
 		return nil

@@ -1,11 +1,13 @@
 package gitcache
 
 import (
-	"bytes"
+	"bufio"
+	"cmp"
 	"context"
 	"crypto/sha1"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"hash"
 	"io"
@@ -14,6 +16,7 @@ import (
 	"strings"
 
 	"forgegate/services/gate/internal/fault"
+	"forgegate/services/gate/internal/names"
 )
 
 // format is a repository's hash function, by git's name for it.
@@ -43,11 +46,24 @@ func (f format) orZeros(id string) string {
 	return id
 }
 
-func (f format) id(kind string, data []byte) string {
+func (f format) id(kind, data string) string {
 	h := f.hash()
 	fmt.Fprintf(h, "%s %d\x00", kind, len(data))
-	h.Write(data)
+	_ = writePieces(h, data) // A hash takes everything.
 	return hex.EncodeToString(h.Sum(nil))
+}
+
+// writePieces writes a text without making a copy of all of it.
+func writePieces(w io.Writer, data string) error {
+	piece := make([]byte, min(len(data), 32<<10))
+	for data != "" {
+		n := copy(piece, data)
+		if _, err := w.Write(piece[:n]); err != nil {
+			return err
+		}
+		data = data[n:]
+	}
+	return nil
 }
 
 type header struct {
@@ -55,10 +71,7 @@ type header struct {
 	size     int64
 }
 
-type object struct {
-	kind string
-	data []byte
-}
+type object struct{ kind, data string }
 
 // store is a set of objects: a repository's copy, perhaps with more laid over it.
 type store struct {
@@ -68,6 +81,8 @@ type store struct {
 	objects string
 	// built has the objects that exist only in memory.
 	built map[string]object
+	// room is shared by all the stores of a view.
+	room *room
 }
 
 // overlay returns a store whose new objects go to dir, out of the copy's sight.
@@ -82,7 +97,7 @@ func (s *store) overlay(dir string) (*store, error) {
 }
 
 // add builds an object in memory.
-func (s *store) add(kind string, data []byte) string {
+func (s *store) add(kind, data string) string {
 	id := s.format.id(kind, data)
 	s.built[id] = object{kind, data}
 	return id
@@ -92,7 +107,7 @@ func (s *store) ask(ctx context.Context, name string, use func(header, io.Reader
 	if o, ok := s.built[name]; ok {
 		h := header{name, o.kind, int64(len(o.data))}
 		if use != nil {
-			use(h, bytes.NewReader(o.data))
+			use(h, strings.NewReader(o.data))
 		}
 		return h, nil
 	}
@@ -102,39 +117,81 @@ func (s *store) ask(ctx context.Context, name string, use func(header, io.Reader
 	}
 	h, err := r.ask(name, use)
 	s.cache.readers.giveBack(r, err == nil)
-	if err != nil && s.cache.ctx.Err() == nil {
+	if err != nil && !errors.Is(err, errNotShared) && s.cache.ctx.Err() == nil {
 		return h, s.damaged(err)
 	}
 	return h, err
 }
 
 // info describes an object. The header is empty if there is none.
-func (s *store) info(ctx context.Context, name string) (header, error) { return s.ask(ctx, name, nil) }
-
-// stream gives use the content of an object that must exist. use must not read other objects.
-func (s *store) stream(ctx context.Context, id string, use func(size int64, r io.Reader) error) error {
-	var failure error
-	h, err := s.ask(ctx, id, func(h header, r io.Reader) { failure = use(h.size, r) })
-	switch {
-	case err != nil:
-		return err
-	case h.id == "":
-		return s.damaged(fmt.Errorf("object %s is missing", id))
+func (s *store) info(ctx context.Context, name string) (header, error) {
+	h, err := s.ask(ctx, name, nil)
+	if !errors.Is(err, errNotShared) {
+		return h, err
 	}
-	return failure
+	line, err := s.output(ctx, strings.NewReader(name+"\n"), "cat-file", "--batch-check")
+	return parseHeader(line), err
 }
 
-// read returns an object's content. what names it if it is larger than limit.
-func (s *store) read(ctx context.Context, id, what string, limit int64) (data []byte, err error) {
-	err = s.stream(ctx, id, func(size int64, r io.Reader) error {
+// stream gives use the content of an object that must exist. use must not read other objects, nor take room.
+func (s *store) stream(ctx context.Context, id string, use func(size int64, r io.Reader) error) error {
+	h, err := s.streamShared(ctx, id, use)
+	if errors.Is(err, errNotShared) {
+		return s.streamAlone(ctx, h, use)
+	}
+	return err
+}
+
+func (s *store) streamShared(ctx context.Context, id string, use func(size int64, r io.Reader) error) (header, error) {
+	var failure error
+	h, err := s.ask(ctx, id, func(h header, r io.Reader) { failure = use(h.size, r) })
+	if err == nil && h.id == "" {
+		err = s.damaged(fmt.Errorf("object %s is missing", id))
+	}
+	return h, cmp.Or(err, failure)
+}
+
+func (s *store) streamAlone(ctx context.Context, h header, use func(size int64, r io.Reader) error) error {
+	return s.suspect(s.tryWithFiles(ctx, readingCopies, func() call {
+		return call{args: []string{"cat-file", h.kind, h.id}, read: func(out *bufio.Reader) error {
+			// Git prints nothing before it has the memory that it needs. If its output ends early, its exit code says why.
+			if _, err := out.Peek(1); err != nil && h.size > 0 {
+				return nil
+			}
+			if err := use(h.size, out); !errors.Is(err, io.EOF) {
+				return err
+			}
+			return nil
+		}}
+	}))
+}
+
+// read returns an object's content, and takes room for it. what names it if it is larger than limit.
+func (s *store) read(ctx context.Context, id, what string, limit int64) (string, error) {
+	if o, ok := s.built[id]; ok && int64(len(o.data)) <= limit {
+		return o.data, nil
+	}
+	var content strings.Builder
+	load := func(size int64, r io.Reader) error {
 		if size > limit {
-			return fault.Invalid("%s has %d bytes, and the limit is %d MB", what, size, limit>>20)
+			return nil
 		}
-		data = make([]byte, size)
-		_, err := io.ReadFull(r, data)
+		content.Grow(int(size))
+		_, err := io.CopyN(&content, r, size)
 		return err
-	})
-	return data, err
+	}
+	h, err := s.streamShared(ctx, id, load)
+	large := errors.Is(err, errNotShared)
+	switch {
+	case err != nil && !large:
+		return "", err
+	case h.size > limit:
+		return "", fault.Invalid("%s has %d bytes, and the limit is %d MB", what, h.size, limit>>20)
+	}
+	if err = s.room.take(ctx, h.size); err == nil && large {
+		err = s.streamAlone(ctx, h, load)
+	}
+	return content.String(), err
 }
 
 // commit is a parsed commit object.
@@ -154,8 +211,8 @@ func (s *store) commit(ctx context.Context, id string) (*commit, error) {
 	return parseCommit(id, data), nil
 }
 
-func parseCommit(id string, data []byte) *commit {
-	headers, message, _ := strings.Cut(string(data), "\n\n")
+func parseCommit(id, data string) *commit {
+	headers, message, _ := strings.Cut(data, "\n\n")
 	c := &commit{id: id, message: text(strings.TrimSuffix(message, "\n"))}
 	for line := range strings.Lines(headers) {
 		name, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
@@ -180,14 +237,17 @@ func (s *store) treeOf(ctx context.Context, id string) (string, error) {
 	if id == "" {
 		return "", nil
 	}
-	if built := s.built[id]; built.kind == "commit" {
-		return parseCommit(id, built.data).tree, nil
+	const prefix = "tree "
+	start := make([]byte, len(prefix)+s.format.hexSize())
+	err := s.stream(ctx, id, func(_ int64, r io.Reader) error {
+		_, _ = io.ReadFull(r, start)
+		return nil
+	})
+	tree, ok := strings.CutPrefix(strings.ToLower(string(start)), prefix)
+	if err == nil && (!ok || !names.IsCommit(tree)) {
+		err = s.damaged(fmt.Errorf("commit %s has no tree", id))
 	}
-	h, err := s.info(ctx, id+"^{tree}")
-	if err == nil && h.id == "" {
-		err = s.damaged(fmt.Errorf("the tree of %s is missing", id))
-	}
-	return h.id, err
+	return tree, err
 }
 
 func (s *store) contains(ctx context.Context, descendant, ancestor string) (bool, error) {

@@ -107,7 +107,7 @@ func (c *Cache) repack(s *store) {
 	if packs <= maxPacks {
 		return
 	}
-	err := s.try(c.ctx, call{args: []string{"repack", "-d", "-l", "-n", "-q", "--geometric=2", "--no-write-bitmap-index", "--threads=1"}})
+	err := s.try(c.ctx, call{args: []string{"repack", "-d", "-l", "-n", "-q", "--geometric=2", "--no-write-bitmap-index"}})
 	if err != nil && c.ctx.Err() == nil {
 		slog.Warn("repacking the git cache failed", "folder", s.gitDir, "error", err)
 	}

@@ -1,7 +1,6 @@
 package gitcache
 
 import (
-	"bytes"
 	"context"
 	"encoding/hex"
 	"fmt"
@@ -66,26 +65,37 @@ func kindOf(mode string) string {
 // tree is a folder's entries by name.
 type tree map[string]entry
 
-// tree reads a folder. The empty id is an empty folder.
-func (s *store) tree(ctx context.Context, id string) (tree, error) {
+// entryBytes is what an entry takes in a tree, and in the lists that are made from it.
+const entryBytes = 128
+
+// tree reads a folder, and returns the room that it took. The empty id is an empty folder.
+func (s *store) tree(ctx context.Context, id string) (t tree, taken int64, err error) {
 	if id == "" {
-		return tree{}, nil
+		return tree{}, 0, nil
 	}
+	before := s.room.used
 	data, err := s.read(ctx, id, "the listing of a folder", MaxReadBytes)
+	if err == nil {
+		err = s.room.take(ctx, entryBytes*int64(s.format.entriesIn(data)))
+	}
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	t, ok := parseTree(data, s.format)
 	if !ok {
-		return nil, s.damaged(fmt.Errorf("tree %s is malformed", id))
+		return nil, 0, s.damaged(fmt.Errorf("tree %s is malformed", id))
 	}
-	return t, nil
+	return t, s.room.used - before, nil
 }
 
-func parseTree(data []byte, f format) (tree, bool) {
+// entriesIn estimates how many entries a tree has.
+func (f format) entriesIn(data string) int { return len(data) / (f.hexSize()/2 + 16) }
+
+// parseTree returns names and entries that are parts of data. Clone any that outlives the tree.
+func parseTree(data string, f format) (tree, bool) {
 	size := f.hexSize() / 2
-	t := make(tree, len(data)/(size+16))
-	for rest := string(data); rest != ""; {
+	t := make(tree, f.entriesIn(data))
+	for rest := data; rest != ""; {
 		head, tail, _ := strings.Cut(rest, "\x00")
 		mode, name, ok := strings.Cut(head, " ")
 		if !ok || len(tail) < size {
@@ -109,13 +119,13 @@ func (t tree) names() []string {
 	return all
 }
 
-func (t tree) encode() []byte {
-	var data bytes.Buffer
+func (t tree) encode() string {
+	var data strings.Builder
 	for _, name := range t.names() {
 		name = strings.TrimSuffix(name, "/")
 		data.WriteString(strings.TrimLeft(t[name].mode, "0") + " " + name + "\x00" + t[name].hash)
 	}
-	return data.Bytes()
+	return data.String()
 }
 
 // snapshot looks up paths below one tree, reading each folder once.
@@ -141,7 +151,7 @@ func (s *snapshot) folder(ctx context.Context, path string) (tree, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, err := s.store.tree(ctx, e.subtree())
+	t, _, err := s.store.tree(ctx, e.subtree())
 	if err == nil {
 		s.folders[path] = t
 	}
@@ -162,6 +172,9 @@ func (s *snapshot) entry(ctx context.Context, path string) (entry, error) {
 func (s *snapshot) with(ctx context.Context, dir string, changes map[string]entry) (entry, error) {
 	old, err := s.folder(ctx, dir)
 	if err != nil {
+		return entry{}, err
+	}
+	if err := s.store.room.take(ctx, entryBytes*int64(len(old))); err != nil {
 		return entry{}, err
 	}
 	t := maps.Clone(old)

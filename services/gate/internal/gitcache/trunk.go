@@ -79,18 +79,23 @@ func (s *store) differ(ctx context.Context, c trunkChange, essence func([]byte) 
 	if c.entry.kind() != "file" || c.now.kind() != "file" {
 		return true, nil
 	}
+	defer s.room.scope()()
 	old, err := s.read(ctx, c.entry.id(), c.Path, MaxReadBytes)
 	if err != nil {
 		return false, err
 	}
 	now, err := s.read(ctx, c.now.id(), c.Path, MaxReadBytes)
-	return !bytes.Equal(essence(old), essence(now)), err
+	if err == nil {
+		err = s.room.take(ctx, 2*int64(len(old)+len(now)))
+	}
+	return err == nil && !bytes.Equal(essence([]byte(old)), essence([]byte(now))), err
 }
 
 // Keepers returns, for each of the files, the branches that still have it.
 func (v *View) Keepers(ctx context.Context, files []OldFile) ([][]string, error) {
 	keepers := make([][]string, len(files))
 	for _, branch := range slices.Sorted(maps.Keys(v.refs.heads)) {
+		endScope := v.store.room.scope()
 		tree, err := v.store.snapshotOf(ctx, v.Head(branch))
 		if err != nil {
 			return nil, err
@@ -104,6 +109,7 @@ func (v *View) Keepers(ctx context.Context, files []OldFile) ([][]string, error)
 				keepers[i] = append(keepers[i], branch)
 			}
 		}
+		endScope()
 	}
 	return keepers, nil
 }
@@ -117,14 +123,16 @@ func (ch *Change) OnDefaultBranch(ctx context.Context, texts []string) (map[stri
 	limited, cancel := context.WithTimeout(ctx, MaxSearchTime)
 	defer cancel()
 	// They may be secrets, so they go by standard input.
-	err := ch.view.store.try(limited, call{
-		args: []string{"grep", "-I", "-h", "--only-matching", "--fixed-strings", "-f", "-", trunk, "--"}, in: strings.NewReader(strings.Join(texts, "\n") + "\n"),
-		read: records('\n', func(match []byte) error {
-			found[string(match)] = true
-			return nil
-		}),
+	err := ch.view.store.tryWithFiles(limited, readingCopies, func() call {
+		return call{
+			args: []string{"grep", "-I", "-h", "--only-matching", "--fixed-strings", "-f", "-", trunk, "--"}, in: strings.NewReader(strings.Join(texts, "\n") + "\n"),
+			read: records('\n', func(match []byte) error {
+				found[string(match)] = true
+				return nil
+			}),
+		}
 	})
-	if exited(err, 1) || ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded) {
+	if exited(err, 1) || errors.Is(err, errLargeForGit) || ctx.Err() == nil && errors.Is(err, context.DeadlineExceeded) {
 		return found, nil
 	}
 	return found, ch.view.store.suspect(err)

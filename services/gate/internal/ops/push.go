@@ -2,7 +2,6 @@ package ops
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -53,15 +52,18 @@ func unforwardable(req *pb.PushRequest) (violations []*pb.Violation) {
 }
 
 func planPush(ctx context.Context, w *facts.World, req *pb.PushRequest, d Draft) (*Write, error) {
-	command, pack := req.GetCommands()[0], cmp.Or[io.Reader](d.stream, bytes.NewReader(req.GetData()))
+	command, pack := req.GetCommands()[0], io.NewSectionReader(bytes.NewReader(req.GetData()), 0, int64(len(req.GetData())))
+	if d.stream != nil {
+		pack = d.stream.Reader()
+	}
 	return planMove(ctx, w, strings.TrimPrefix(command.GetRef(), branchPrefix), func(view *gitcache.View) (*gitcache.Change, error) {
 		return view.Receive(ctx, command, pack)
 	})
 }
 
 // withPack puts the objects that came in the stream into the request.
-func withPack(req *pb.PushRequest, write *Write) (whole *pb.PushRequest, err error) {
+func withPack(ctx context.Context, req *pb.PushRequest, write *Write) (whole *pb.PushRequest, err error) {
 	whole = proto.CloneOf(req)
-	whole.Data, err = write.Content.Objects.Pack()
+	whole.Data, err = write.Content.Objects.Pack(ctx)
 	return whole, err
 }

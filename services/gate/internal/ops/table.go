@@ -30,7 +30,7 @@ type Operation interface {
 	// Plan works out the exact change. With an error it may still return what it found of the branch.
 	Plan(context.Context, *facts.World, Request, Draft) (*Write, error)
 	// Storable returns a request from which the write can be planned again later.
-	Storable(Request, *Write) (proto.Message, error)
+	Storable(context.Context, Request, *Write) (proto.Message, error)
 
 	requestType() protoreflect.FullName
 	planStep() Step
@@ -96,7 +96,7 @@ type operation[R Message] struct {
 	// step is nil for work that is only judged.
 	step Step
 	// storable is nil if the request alone is enough.
-	storable func(R, *Write) (R, error)
+	storable func(context.Context, R, *Write) (R, error)
 }
 
 func (o operation[R]) Describe(r Request) (Intent, error) {
@@ -110,11 +110,11 @@ func (o operation[R]) Plan(ctx context.Context, w *facts.World, r Request, d Dra
 	return o.plan(ctx, w, r.Message.(R), d)
 }
 
-func (o operation[R]) Storable(r Request, write *Write) (proto.Message, error) {
+func (o operation[R]) Storable(ctx context.Context, r Request, write *Write) (proto.Message, error) {
 	if o.storable == nil {
 		return r.Message, nil
 	}
-	return o.storable(r.Message.(R), write)
+	return o.storable(ctx, r.Message.(R), write)
 }
 
 func (o operation[R]) requestType() protoreflect.FullName { return proto.MessageName(*new(R)) }

@@ -4,7 +4,6 @@ package ops
 
 import (
 	"fmt"
-	"io"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -26,8 +25,8 @@ type Message interface {
 // Request asks for a write.
 type Request struct {
 	Message Message
-	// Stream is the data that follows the message, if any. It can be read once, so such a request is planned once.
-	Stream io.Reader
+	// Stream is the data that follows the message, if any. Such a request is planned once.
+	Stream *gitcache.Upload
 }
 
 // Intent is what a request alone says of its write.
@@ -68,7 +67,7 @@ type Draft struct {
 	// Labels are the caller's, and RuleLabels those that the policy adds.
 	Labels, RuleLabels []string
 
-	stream io.Reader
+	stream *gitcache.Upload
 }
 
 // Write is a planned write. Planning returns it, and nothing changes it after that.

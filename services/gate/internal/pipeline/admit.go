@@ -62,14 +62,24 @@ func (p *Pipeline) admit(ctx context.Context, w *facts.World, writes bool) (leav
 	return p.queue(w)
 }
 
-// admitWrite is admit for a write, which also waits for this gate's other writes to its branch.
+// admitWrite is admit for a write, which also waits for all of its data, and then for this gate's other writes to its branch.
 func (p *Pipeline) admitWrite(ctx context.Context, w *facts.World, job job) (leave func(), err error) {
 	if job.intent.JudgeOnly {
 		return p.queue(w) // Its verdict says whether it is among the tools.
 	}
 	dequeue, err := p.admit(ctx, w, true)
-	if err != nil || !job.intent.Moves || w.Call.Operation == "" {
-		return dequeue, err
+	if err != nil {
+		return nil, err
+	}
+	// No lock may be held while a client is read.
+	if stream := job.request.Stream; stream != nil {
+		if err := stream.Await(ctx); err != nil {
+			dequeue()
+			return nil, err
+		}
+	}
+	if !job.intent.Moves || w.Call.Operation == "" {
+		return dequeue, nil
 	}
 	unlock, err := w.LockBranch(ctx, job.intent.Branch)
 	if err != nil {

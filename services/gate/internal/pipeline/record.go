@@ -85,7 +85,7 @@ func (p *Pipeline) hold(ctx context.Context, w *facts.World, j job, write *ops.W
 	if err != nil {
 		return nil, err
 	}
-	request, err := j.op.Storable(j.request, write)
+	request, err := j.op.Storable(ctx, j.request, write)
 	if err != nil {
 		return nil, err
 	}

@@ -50,7 +50,8 @@ func (s *Server) fetch(ctx context.Context, w *facts.World, repo string, stream 
 }
 
 func (s *Server) push(ctx context.Context, w *facts.World, req *pb.PushRequest, stream grpc.ServerStream) error {
-	pack := newDataReader(req, stream)
+	pack := s.Pipeline.Sources.Git.ExpectPack(w.Call.Caller.GetId(), newDataReader(req, stream))
+	defer pack.Close()
 	req.Data = nil
 	result, err := s.Pipeline.Result(ctx, w, ops.Request{Message: req, Stream: pack})
 	if err != nil {
