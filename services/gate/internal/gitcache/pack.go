@@ -93,6 +93,9 @@ func (ch *Change) writePack(ctx context.Context, w io.Writer) error {
 	})
 }
 
+// heldCopies is how often a held pack is in memory on its way into the store.
+const heldCopies = 6
+
 // Pack returns the judged objects, so that a hold can store them and Receive them again.
 func (ch *Change) Pack(ctx context.Context) ([]byte, error) {
 	pack := &spool{cache: ch.view.cache}
@@ -103,7 +106,7 @@ func (ch *Change) Pack(ctx context.Context) ([]byte, error) {
 	if pack.size > MaxHeldPackBytes {
 		return nil, fault.Invalid("the push needs approval, and one that waits may have at most %d MB: push the commits that need it by themselves", MaxHeldPackBytes>>20)
 	}
-	if err := ch.store.room.take(ctx, answerCopies*pack.size); err != nil {
+	if err := ch.store.room.take(ctx, heldCopies*pack.size); err != nil {
 		return nil, err
 	}
 	data := make([]byte, pack.size)
