@@ -21,6 +21,10 @@ const (
 	// maxComparedLines bounds memory. All of a longer file counts as added.
 	maxComparedLines = 1 << 20
 	maxKeyLines      = 200
+	// smallBlobBytes is the size up to which a blob is scanned without taking room.
+	smallBlobBytes = 64 << 10
+	// hashesBytes is what a line takes in the outlines of two versions.
+	hashesBytes = 16
 	// lineBytes is the most that a line takes while two versions are compared.
 	lineBytes = 64
 	// factsBytes is what a changed file takes on its way through the policy and into the audit log.
@@ -39,7 +43,7 @@ func (ch *Change) Files(
 	if err := admission.Need(ctx, factsBytes*ch.spent.files+answerCopies*(ch.spent.pathBytes+ch.spent.messageBytes)); err != nil {
 		return err
 	}
-	s := &scanner{store: ch.store, seed: maphash.MakeSeed(), buffer: bufio.NewReaderSize(nil, 64<<10)}
+	s := &scanner{store: ch.store, seed: maphash.MakeSeed(), buffer: bufio.NewReaderSize(nil, smallBlobBytes), roomFor: smallBlobBytes}
 	moves := tracked{change: ch}
 	for i, planned := range ch.Update.GetCommits() {
 		if err := added(i, "", 1, ch.commits[i].headers); err != nil {
@@ -100,6 +104,8 @@ type scanner struct {
 	buffer *bufio.Reader
 	runs   runs
 	total  int64
+	// roomFor is the size of the largest blob for which it has taken room.
+	roomFor int64
 }
 
 // outline is what one pass learns of a blob.
@@ -194,7 +200,12 @@ func (s *scanner) compare(ctx context.Context, old outline, f *pb.PlannedFile, a
 
 // pieces visits a blob line by line. A long line comes in several pieces, and ends marks its last.
 func (s *scanner) pieces(ctx context.Context, id string, visit func(piece []byte, ends bool) error) error {
-	return s.store.stream(ctx, id, func(size int64, r io.Reader) error {
+	var needed int64
+	err := s.store.stream(ctx, id, func(size int64, r io.Reader) error {
+		// Each byte may be a line.
+		if needed = min(size, maxComparedLines); needed > s.roomFor {
+			return errEnough
+		}
 		for s.buffer.Reset(r); size > 0; {
 			piece, err := s.buffer.ReadSlice('\n')
 			size -= int64(len(piece))
@@ -207,6 +218,14 @@ func (s *scanner) pieces(ctx context.Context, id string, visit func(piece []byte
 		}
 		return nil
 	})
+	if needed <= s.roomFor {
+		return err
+	}
+	if err := s.store.room.take(ctx, hashesBytes*(needed-s.roomFor)); err != nil {
+		return err
+	}
+	s.roomFor = needed
+	return s.pieces(ctx, id, visit)
 }
 
 // outline reads a blob, and hands its pieces on to also unless that is nil.

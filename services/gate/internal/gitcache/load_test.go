@@ -42,6 +42,7 @@ func TestWorkThatFindsNoRoomIsRetryableAndHarmsNoCopy(t *testing.T) {
 	f.git("checkout", "noise")
 	pushed, copied := f.must(f.receive("work")), f.view().store.gitDir
 	reviewed := f.must(f.plan(request(put("b", rig.LargeText(1, 1<<20)))))
+	scanned := f.must(f.plan(request(put("b", strings.Repeat("\n", 1<<20)))))
 	tagged := onGit(t, files{"a": "1\n"})
 	rig.AddTags(t, tagged.url, 5000)
 
@@ -72,6 +73,9 @@ func TestWorkThatFindsNoRoomIsRetryableAndHarmsNoCopy(t *testing.T) {
 		return errorOf(v.ListFiles(ctx, &pb.ListFilesRequest{Ref: "wide"}))
 	})
 	refused(noMemory, "refs", func(ctx context.Context, _ *View) error { return errorOf(f.cache.View(ctx, tagged.key, tagged.remote)) })
+	refused(noMemory, "scan", func(ctx context.Context, _ *View) error {
+		return scanned.Files(ctx, func(int, *pb.PlannedFile, *pb.FileFacts) error { return nil }, func(int, string, int, []byte) error { return nil })
+	})
 	refused(noMemory, "hold", func(ctx context.Context, _ *View) error { return errorOf(pushed.Pack(ctx)) })
 	refused(noMemory, "review", func(ctx context.Context, _ *View) error {
 		_, _, err := reviewed.Diff(ctx)
