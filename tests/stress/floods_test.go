@@ -91,16 +91,16 @@ var floods = []load{
 	}},
 	{name: "huge paths, also from a paused agent", run: func(s *scene) {
 		before, paused := s.stored(s.T), s.as("paused")
-		s.run(s.T, "pause", "paused")
+		s.command(s.T, "pause", "paused")
 		path := strings.Repeat("p", sized(50<<20, 5<<20))
 		assert.NotEqual(s, "ok", said(s.ListFiles(s.ctx, &pb.ListFilesRequest{Repo: s.name, Path: strings.Repeat("p", pb.MaxMessageBytes-100)})))
 		for range 10 {
 			assert.Less(s, len(said(s.ListFiles(paused.ctx, &pb.ListFilesRequest{Repo: s.name, Path: path}))), 5000)
 		}
 		assert.Less(s, s.stored(s.T)-before, int64(5<<20))
-		s.run(s.T, "resume", "paused")
-		assert.Contains(s, s.run(s.T, "audit", "export"), "list_files")
-		s.run(s.T, "policy", "replay")
+		s.command(s.T, "resume", "paused")
+		assert.Contains(s, s.command(s.T, "audit", "export"), "list_files")
+		s.command(s.T, "policy", "replay")
 	}},
 	{name: "a loop of refused calls", run: func(s *scene) {
 		length := sized(time.Minute, 2*time.Second)

@@ -47,7 +47,7 @@ deny contains "too many" if {
 
 // gate is a running `forgegate serve` with two forges: "calm" for the bystanders, and "load" for the rest.
 type gate struct {
-	process.Command
+	program                process.Command
 	url, rpc, admin, store string
 	conn                   *grpc.ClientConn
 	forge                  *practice.Forge
@@ -58,16 +58,16 @@ type gate struct {
 
 func startGate(t *testing.T, store string) *gate {
 	home := t.TempDir()
-	g := &gate{Command: process.Command{Binary: rig.Binary(t), Home: home, Log: filepath.Join(home, "log")}}
+	g := &gate{program: process.Command{Binary: rig.Binary(t), Home: home, Log: filepath.Join(home, "log")}}
 	var err error
 	g.forge, err = practice.Start()
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = g.forge.Close() })
 	calm := startBystanders(t)
-	g.Env = []string{"FORGEGATE_CONFIG=forgegate.yaml", "CALM=" + calm.forge.Token, "LOAD=" + g.forge.AddUser("bot")}
+	g.program.Env = []string{"FORGEGATE_CONFIG=forgegate.yaml", "CALM=" + calm.forge.Token, "LOAD=" + g.forge.AddUser("bot")}
 	if store == "postgres" {
 		g.store = rig.Postgres(t)
-		g.Env = append(g.Env, "FORGEGATE_STORE="+g.store)
+		g.program.Env = append(g.program.Env, "FORGEGATE_STORE="+g.store)
 	}
 	require.NoError(t, os.Mkdir(filepath.Join(home, "policy"), 0o700))
 	for name, text := range map[string]string{
@@ -79,9 +79,9 @@ func startGate(t *testing.T, store string) *gate {
 	}
 
 	web := freeAddress(t)
-	g.url, g.rpc, g.admin = "http://"+web, freeAddress(t), g.run(t, "token", "create", "admin", "--admin")
-	theirs := theirGate{g.url, g.run(t, "token", "create", "calm"), g.run(t, "token", "create", "reviewer", "--human"), g.run(t, "token", "create", "canary")}
-	server, err := g.With("serve", "--listen", web, "--grpc-listen", g.rpc).Start()
+	g.url, g.rpc, g.admin = "http://"+web, freeAddress(t), g.command(t, "token", "create", "admin", "--admin")
+	theirs := theirGate{g.url, g.command(t, "token", "create", "calm"), g.command(t, "token", "create", "reviewer", "--human"), g.command(t, "token", "create", "canary")}
+	server, err := g.program.With("serve", "--listen", web, "--grpc-listen", g.rpc).Start()
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = server.Stop(os.Kill) })
 	go g.enforceCap(t.Context(), server.Process)
@@ -99,8 +99,8 @@ func freeAddress(t *testing.T) string {
 	return address
 }
 
-func (g *gate) run(t *testing.T, args ...string) string {
-	out, err := g.With(args...).Output()
+func (g *gate) command(t *testing.T, args ...string) string {
+	out, err := g.program.With(args...).Output()
 	require.NoError(t, err)
 	return strings.TrimSpace(out)
 }
@@ -149,14 +149,14 @@ func descendants(pid int) (all []int) {
 func (g *gate) stored(t *testing.T) (size int64) {
 	driver, source, query := "pgx", g.store, "SELECT pg_database_size(current_database())"
 	if g.store == "" {
-		driver, source, query = "sqlite", filepath.Join(g.Home, "data", "forgegate.db")+"?_pragma=busy_timeout(10000)",
+		driver, source, query = "sqlite", filepath.Join(g.program.Home, "data", "forgegate.db")+"?_pragma=busy_timeout(10000)",
 			"SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
 	}
 	db, err := sql.Open(driver, source)
 	require.NoError(t, err)
 	defer db.Close()
 	require.NoError(t, db.QueryRowContext(t.Context(), query).Scan(&size))
-	log, err := os.Stat(g.Log)
+	log, err := os.Stat(g.program.Log)
 	require.NoError(t, err)
 	return size + log.Size()
 }
