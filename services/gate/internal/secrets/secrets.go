@@ -31,6 +31,8 @@ type Finding struct {
 	Kind string
 	// Line is where the value starts, counted from 1.
 	Line int
+	// LastLine is where the value ends. A key block or wrapped base64 spans several lines.
+	LastLine int
 	// Fingerprint is a short hash of the value, the same wherever it appears.
 	Fingerprint string
 	// Generic tells that only its context gave the value away: it has no
@@ -64,17 +66,20 @@ func New(own ...string) *Scanner {
 func (s *Scanner) Find(text string, also ...string) []Finding {
 	var findings []Finding
 	seen := map[string]int{} // by fingerprint, the last line
-	line, at := 1, 0
+	line, lastLine, place := 1, 1, span{}
 	for i, m := range s.matches(text, also, library()) {
-		if i > 0 && m.start == at && !m.encoded {
+		if i > 0 && m.start == place.start && !m.encoded {
 			continue // a less exact rule's view of the same value
 		}
-		line += strings.Count(text[at:m.start], "\n")
-		at = m.start
+		if m.span != place { // all secrets in one encoded run have its place: count its lines once
+			line += strings.Count(text[place.start:m.start], "\n")
+			lastLine = line + strings.Count(text[m.start:m.end-1], "\n")
+			place = m.span
+		}
 		if id := fingerprint(m.value); seen[id] != line {
 			seen[id] = line
 			findings = append(findings, Finding{
-				Kind: m.kind, Line: line, Fingerprint: id,
+				Kind: m.kind, Line: line, LastLine: lastLine, Fingerprint: id,
 				Generic: m.certainty == byContext, value: new(text[m.start:m.end]),
 			})
 		}

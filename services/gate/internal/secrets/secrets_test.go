@@ -182,6 +182,16 @@ func TestFindingsTellLineAndValueApart(t *testing.T) {
 	assert.Equal(t, tell(New().Find(key)), tell(New().Find(strings.ReplaceAll(key, "\n", "\r\n  "))))
 }
 
+func TestFindingsTellWhereTheValueEnds(t *testing.T) {
+	twoTokens := wrap(inBase64(githubToken(2)+" "+githubToken(3)), 60, "\n")
+	text := githubToken(1) + "\n" + keyBlock(keyBody()) + "\n\n" + twoTokens + "\n\ntoken:\n  " + random(1, alphanumeric, 32) + "\n"
+	var lines [][2]int
+	for _, f := range New().Find(text) {
+		lines = append(lines, [2]int{f.Line, f.LastLine})
+	}
+	assert.Equal(t, [][2]int{{1, 1}, {2, 5}, {7, 8}, {7, 8}, {11, 11}}, lines)
+}
+
 func TestFindingKeepsItsValueOutOfPrint(t *testing.T) {
 	generic, encoded := random(3, alphanumeric, 32), hex.EncodeToString([]byte(gateToken()))
 	for value, want := range map[string]bool{generic: true, githubToken(1): false, gateToken(): false, encoded: false} {
