@@ -8,6 +8,8 @@ const (
 
 	// How far after its name a value may start.
 	linkReach = 96
+	// The same, if other fields or entries may stand between them.
+	fieldReach = 384
 	// A name, and a value with symbols in it, are no longer than this.
 	longestWord = 128
 )
@@ -19,6 +21,7 @@ var (
 	// What a password is made of.
 	visibleBytes = byteSet(alphanumeric + punctuation)
 	quoteBytes   = byteSet("\"'`")
+	colourBytes  = byteSet(digits + ";")
 	// What ends an unquoted key in a URL, in code or in markup.
 	closingBytes = byteSet("&,;)]}<>\\|\"'`")
 )
@@ -36,34 +39,51 @@ func assignedValues(text string) []match {
 			continue
 		}
 		at = max(at, tokenBytes.skipBack(text, hit))
-		var current, previous name // a link can hold a name too, as in "Authorization: OAuth …"
+		var current, outer name // a link can hold a name too, as in "Authorization: OAuth …"
 		for limit := hit; at <= limit && at < len(text); {
 			m, ok := current.valueAt(text, at)
-			if !ok && previous.hint == headerHint {
-				m, ok = previous.valueAt(text, at)
+			if !ok {
+				m, ok = outer.valueAt(text, at)
 			}
 			if ok {
 				found = append(found, m)
 				at = m.end
-				break
+				continue
 			}
 			end := tokenBytes.skip(text, at)
 			if next := nameBefore(text, at, end); next.hint != noHint {
-				previous, current, limit = current, next, end+linkReach
+				if current.hint == headerHint || current.reach == fieldReach {
+					outer = current
+				}
+				current, limit = next, max(limit, end+next.reach)
 			}
-			if strings.HasPrefix(text[at:], `\u00`) { // JSON may escape a quote so
-				end = min(len(text), at+len(`\u0022`))
-			}
-			at = max(end, at+1)
+			at = max(end, skipEscape(text, at))
 		}
 	}
 	return found
 }
 
+// skipEscape passes over one byte, a character that JSON escaped, or a colour code.
+func skipEscape(text string, at int) int {
+	end := at + 1
+	if strings.HasPrefix(text[at:], `\u00`) {
+		end = min(len(text), at+len(`\u0022`))
+	} else if text[at] != '\x1b' {
+		return end
+	}
+	if strings.HasPrefix(text[end:], "[") {
+		if last := colourBytes.skip(text, end+1); strings.HasPrefix(text[last:], "m") {
+			return last + 1
+		}
+	}
+	return end
+}
+
 // A name is a word of the text that suggests a secret.
 type name struct {
 	span
-	hint hint
+	hint  hint
+	reach int
 }
 
 // nameBefore returns the name that ends the word text[start:end].
@@ -74,12 +94,21 @@ func nameBefore(text string, start, end int) name {
 	if place.end-place.start < 2 || strings.HasSuffix(text[:place.start], "</") || strings.HasSuffix(text[:end], "--") {
 		return name{}
 	}
-	return name{place, hintOf(text, place)}
+	n := name{place, hintOf(text, place), linkReach}
+	if n.isPlural(text) || n.hint > weakHint && end < len(text) && quoteBytes[text[end]] {
+		n.reach = fieldReach
+	}
+	return n
+}
+
+// isPlural holds for API_KEYS and "passwords".
+func (n name) isPlural(text string) bool {
+	return n.hint > weakHint && text[n.end-1]|0x20 == 's' && text[n.end-2]|0x20 != 's'
 }
 
 // valueAt returns the secret that starts at text[at], if it is given to n.
 func (n name) valueAt(text string, at int) (match, bool) {
-	if n.hint == noHint || at == n.end || !visibleBytes[text[at]] || quoteBytes[text[at]] {
+	if n.hint == noHint || at == n.end || at > n.end+n.reach || !visibleBytes[text[at]] || quoteBytes[text[at]] {
 		return match{}, false
 	}
 	value := n.randomValue(text, at)
@@ -90,7 +119,7 @@ func (n name) valueAt(text string, at int) (match, bool) {
 	if n.hint == headerHint || strings.Contains(strings.ToLower(text[max(0, n.start-24):n.start]), "authorization") {
 		m.kind = headerKind
 	}
-	return m, strings.Contains(text[n.end:at], "\n") || !isPodChecksum(text, m.span)
+	return m, !n.isIdentifier(text, m.span)
 }
 
 // isLinkedTo tells whether what stands between n and text[at] gives a value to n.
@@ -104,6 +133,14 @@ func (n name) isLinkedTo(text string, at int) bool {
 		!strings.Contains(strings.ToLower(link), "value") {
 		return false
 	}
+	if strings.Contains(link, "[") {
+		link = colour().ReplaceAllString(link, "")
+	}
+	if n.isPlural(text) {
+		if entry := entryLink().FindStringSubmatch(link); entry != nil {
+			return !endsHarmlessly(entry[1])
+		}
+	}
 	return links[n.hint]().MatchString(link)
 }
 
@@ -112,6 +149,9 @@ func (n name) randomValue(text string, at int) string {
 	shortest := shortestValue[n.hint]
 	end := padding.skip(text, tokenBytes.skip(text, at))
 	token := strings.TrimRight(text[at:end], ".")
+	if isCutOff(token, text[at+len(token):]) {
+		return ""
+	}
 	if login, ok := decodeLogin(token); ok {
 		if !isSecretLogin(login) {
 			return ""
@@ -139,6 +179,12 @@ func (n name) randomValue(text string, at int) string {
 	return ""
 }
 
+// isCutOff holds for the start of a key before an ellipsis. A longer one may be whole, unless it opens a JWT.
+func isCutOff(token, after string) bool {
+	return (strings.HasPrefix(after, "...") || strings.HasPrefix(after, "…")) &&
+		(len(token) < shortestUnmixed || strings.HasPrefix(token, "eyJ") && strings.Count(token, ".") < 2)
+}
+
 // quoted returns the string that opens before text[at], unless it has spaces.
 func quoted(text string, at int) string {
 	escaped := at >= 2 && text[at-2] == '\\'
@@ -154,7 +200,8 @@ func quoted(text string, at int) string {
 // string, unless it may be code.
 func (n name) unquoted(text string, at int) string {
 	link := text[n.end:at]
-	if operator := strings.TrimSpace(link); n.hint == weakHint || operator != "=" && (operator != ":" || link == ":") {
+	inField := strings.HasSuffix(link, " value: ")
+	if operator := strings.TrimSpace(link); n.hint == weakHint || !inField && operator != "=" && (operator != ":" || link == ":") {
 		return ""
 	}
 	rest := text[at:min(len(text), at+longestWord)]
@@ -170,7 +217,7 @@ func (n name) unquoted(text string, at int) string {
 	if len(value) == longestWord {
 		return ""
 	}
-	inEnvironment := link == "=" && !strings.ContainsAny(text[n.start:n.end], lower)
+	inEnvironment := (link == "=" || inField) && !strings.ContainsAny(text[n.start:n.end], lower)
 	if !inEnvironment && isExpression(value) || strings.HasPrefix(value, "$(") {
 		return ""
 	}

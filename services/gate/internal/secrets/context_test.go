@@ -37,6 +37,11 @@ func someKeys() []string {
 	return []string{random(1, alphanumeric, 24), random(2, hexDigits, 40), random(3, lower+digits, 32), random(4, alphanumeric+"_-", 40)}
 }
 
+func someUUID() string {
+	id := random(1, hexDigits, 32)
+	return strings.Join([]string{id[:8], id[8:12], id[12:16], id[16:20], id[20:]}, "-")
+}
+
 func withSymbols(seed uint64) string {
 	return random(seed, alphanumeric, 3) + "#" + random(seed+1, alphanumeric, 6) + "$!" + random(seed+2, alphanumeric, 6) + "&^*"
 }
@@ -52,7 +57,10 @@ func TestPasswordsInURLsAreFound(t *testing.T) {
 			assertHidden(t, urlKind, format, value)
 		}
 	}
+	assertHidden(t, urlKind, "postgres://app:%s@db/app?user=a@b", random(1, alphanumeric, 6)+"@"+random(2, alphanumeric, 6)+"/"+random(3, alphanumeric, 12))
 	for _, value := range someKeys() {
+		assertHidden(t, urlKind, "url=jdbc:oracle:thin:app/%s@db:1521/orcl", value)
+		assertHidden(t, urlKind, "https://app:%s@Git.Example.com/a/b.git@main", value)
 		assertHidden(t, urlKind, "https://%s@git.example.com/a/b", value)
 		assertHidden(t, urlKind, "https://%s:x-oauth-basic@git.example.com/a/b", value)
 	}
@@ -109,6 +117,10 @@ func TestQuotedValuesAreFoundInEveryFormOfAssignment(t *testing.T) {
 		"variable \"db_password\" {\n  type = string\n  default = \"%s\"\n}", `CREATE USER a WITH PASSWORD '%s';`, `$env:API_TOKEN = "%s"`,
 		`token: Annotated[str, "x"] = "%s"`, `std::string token{"%s"};`, "ADMINPASS = \\\n  '%s'",
 		`API_KEYS = ["%s"]`, `STRIPE_KEY_PROD = """%s"""`, `@api_token "%s"`, `dbPass: '%s'`, `DB_PASSWORD                       = "%s"`,
+		`add_argument("--token", type=str, help="The token, or a key", default="%s")`, `ENV.fetch("API_TOKEN") { "%s" }`, `user, password = "app", "%s"`,
+		"variable \"db_password\" {\n  description = \"The password of the database that holds the orders\"\n  type = string\n  sensitive = true\n  default = \"%s\"\n}",
+		"API_KEYS = {\n  \"dev\": \"\",\n  \"prod\": \"%s\",\n}", `{password, <<"%s">>}.`, `psk="%s"`,
+		`"API_TOKEN = (\n",` + "\n" + ` "    \"%s\"\n",`,
 	} {
 		for _, value := range append(someKeys(), withSymbols(1), "django-insecure-"+random(1, lower+digits+"!@#$%^&*(-_=+)", 50)) {
 			assertHidden(t, genericKind, format, value)
@@ -120,6 +132,7 @@ func TestUnquotedValuesAreFound(t *testing.T) {
 	for _, format := range []string{
 		"DB_PASS=%s\nNEXT=1", "  password: %s # prod", "export PGPASSWORD=%s", "db.password = %s",
 		"docker run -e SECRET_KEY=%s app", `- "EMAIL_HOST_PASSWORD=%s"`, `"Server=a;Password=%s;Database=b"`, "password:   %s",
+		"- name: DB_PASSWORD\n  value: %s",
 	} {
 		for _, value := range append(someKeys(), withSymbols(1)) {
 			assertHidden(t, genericKind, format, value)
@@ -131,10 +144,33 @@ func TestUnquotedValuesAreFound(t *testing.T) {
 		"**Token:** %s", "Token (staging): %s",
 		`api_key=\u0022%s\u0022`, "api_key=&quot;%s&quot;", "password: “%s”",
 		"| token | %s |", "the token for staging: %s", "TOKEN ?= %s", "<key>ApiKey</key>\n<string>%s</string>", "  api_token: %s\n", "  auth: %s\n",
+		`<string name="api_key" translatable="false">%s</string>`, "<name>db.password</name>\n<value>%s</value>", "<password><![CDATA[%s]]></password>",
+		"\x1b[36mpassword=\x1b[0m%s", `\u001b[32mtoken\u001b[0m=\u001b[1;33m%s\u001b[0m`, "masterauth %s", "password： %s", "local token = [[%s]]",
 	} {
 		for _, value := range someKeys() {
 			assertHidden(t, genericKind, format, value)
 		}
+	}
+}
+
+func TestEveryEntryUnderAPluralNameIsFound(t *testing.T) {
+	keys := someKeys()
+	text := fmt.Sprintf("API_KEYS = {\n  'dev': %q,\n  'staging': %q,\n  'prod': %q,\n}", keys[0], keys[1], keys[2])
+	assert.Len(t, New().Find(text), 3)
+	id := random(1, alphanumeric, 32)
+	assertClean(t, `secrets = {"project_id": "`+id+`"}`, `token = {"owner": "`+id+`"}`, `tokens = {}; a = {"b": "`+id+`"}`)
+}
+
+func TestOnlySomeWordsMakeANameHarmless(t *testing.T) {
+	key := random(1, alphanumeric, 32)
+	for _, name := range []string{"FACEBOOK_PAGE_TOKEN", "API_KEY_RS", "JWT_SECRET_RS256", "EXAMPLE_COM_PASS", "VAULT_SECRET_ID", "PUBLIC_KEY_PASSWORD"} {
+		assertHidden(t, genericKind, name+` = "%s"`, key)
+	}
+	assertHidden(t, genericKind, "SECRET_ID: %s", someUUID())
+	for _, name := range []string{
+		"var pageToken", "query.page_token", "nextPageToken", "token.rs", "client_secret_id", "UserSecretsId", "PublicKeyToken", "compass", "kms_key", "psk_identity",
+	} {
+		assertClean(t, name+` = "`+key+`"`)
 	}
 }
 
@@ -144,6 +180,7 @@ func TestPlaceholdersAndVariablesPass(t *testing.T) {
 		"{{ vault_db_password }}", "%(s3_v4_password)s", "abcdef1234567890abcdef1234567890", "a1b2c3d4e5f6g7h8", "00000000-0000-0000-0000-000000000000",
 		"django-insecure-change-me-in-production", "ThisIsNotARealSecretKey123", "^(?=.*[a-z])(?=.*[0-9])[A-Za-z0-9]{8,}$", "/run/secrets/db_v2_password",
 		"$2b$12$" + random(1, alphanumeric, 53), "sha256:" + random(1, hexDigits, 64), "2024-01-02T03:04:05Z", "Mot de passe oublié", "[masked generic-api-key]",
+		`^(?=.*[a-z])(?=.*[A-Z])(?=.*\d)[a-zA-Z\d]{8,}$`, "$K8S_DB2_PW1_V3X",
 	} {
 		assertClean(t, `password: "`+value+`"`, "SECRET_KEY="+value, `<add key="Password" value="`+value+`"/>`)
 	}

@@ -20,6 +20,9 @@ type ruleSpec struct {
 	Entropy     float64
 	Keywords    []string
 	Allowlists  []allowSpec
+
+	// isSecret judges the value for a rule that knows only where one stands.
+	isSecret func(value string) bool
 }
 
 type allowSpec struct {
@@ -42,15 +45,15 @@ var edits = map[string][]string{
 	"jwt": {`[a-zA-Z0-9\/\\_-]{10,}={0,2}`, `(?:[\w/-]|\\/){10,}={0,2}`},
 	// This would read to the end of the line from each start, which is quadratic.
 	// It starts at the option instead, and looks back for the command.
-	"curl-auth-user": {`\bcurl\b(?:.*|.*(?:[\r\n]{1,2}.*){1,5})[ \t\n\r]`, `\b`},
+	// An unquoted password may have symbols.
+	"curl-auth-user": {
+		`\bcurl\b(?:.*|.*(?:[\r\n]{1,2}.*){1,5})[ \t\n\r]`, `\b`,
+		`[\w${}@.-]+)))(?:\s|\z)`, `[^\s"'\x60\\;)]+)))`,
+	},
 }
 
-var (
-	// These rules make sense only for one type of file, or the package has its own.
-	dropped = []string{"pkcs12-file", "hashicorp-tf-password", genericKind, "curl-auth-header", "nuget-config-password", privateKeyKind}
-	// These rules know where a secret stands, but no format.
-	contextual = []string{"curl-auth-user", "kubernetes-secret-yaml"}
-)
+// These rules make sense only for one type of file, or the package has its own.
+var dropped = []string{"pkcs12-file", "hashicorp-tf-password", genericKind, "curl-auth-header", "nuget-config-password", privateKeyKind}
 
 type ruleFile struct {
 	Allowlist allowSpec
@@ -80,7 +83,7 @@ var library = sync.OnceValue(func() *ruleSet {
 	set := &ruleSet{placeholder: anyOf(`^(?:`, file.Allowlist.Regexes, `)$`)}
 	kept := slices.DeleteFunc(slices.Clone(file.Rules), func(spec ruleSpec) bool { return slices.Contains(dropped, spec.ID) })
 	var words []string
-	for _, spec := range append(kept, keyRules...) {
+	for _, spec := range slices.Concat(kept, keyRules, addressRules, placeRules) {
 		r, starts := newRule(spec)
 		for _, word := range starts {
 			words, set.ruleOf = append(words, word), append(set.ruleOf, r)
@@ -92,11 +95,14 @@ var library = sync.OnceValue(func() *ruleSet {
 
 // newRule returns the rule and the words at which to try it.
 func newRule(spec ruleSpec) (*rule, []string) {
-	r := &rule{kind: spec.ID, group: spec.SecretGroup, entropy: spec.Entropy, certainty: byShape}
+	r := &rule{kind: spec.ID, group: spec.SecretGroup, entropy: spec.Entropy, certainty: byShape, isSecret: spec.isSecret}
 	r.named = strings.Contains(spec.Regex, namePrefix)
 	r.loose = spec.ID == "vault-service-token" || spec.ID == "square-access-token"
-	r.inCurl = strings.HasPrefix(spec.ID, "curl-")
-	if slices.Contains(contextual, spec.ID) {
+	r.inCurl = spec.ID == "curl-auth-user"
+	if r.inCurl {
+		r.isSecret, spec.Allowlists = isCurlLogin, nil // they allow any password that starts with x
+	}
+	if r.isSecret != nil || spec.ID == "kubernetes-secret-yaml" {
 		r.certainty = byContext
 	}
 	// gitleaks reads code, where a value ends at a quote or a space. In prose it
@@ -121,7 +127,7 @@ func newRule(spec ruleSpec) (*rule, []string) {
 	if r.anchored {
 		r.pattern = anyOf(`^(?:`, []string{pattern}, `)`)
 	} else {
-		r.pattern, words = anyOf(``, []string{pattern}, ``), spec.Keywords
+		r.pattern, words = compiled(pattern), spec.Keywords
 	}
 
 	var values []string
@@ -133,6 +139,9 @@ func newRule(spec ruleSpec) (*rule, []string) {
 	r.harmlessValue = anyOf(``, values, ``)
 	return r, words
 }
+
+// compiled compiles a pattern on first use.
+func compiled(pattern string) func() *regexp.Regexp { return anyOf(``, []string{pattern}, ``) }
 
 // anyOf compiles, on first use, the choice of patterns between before and after.
 func anyOf(before string, patterns []string, after string) func() *regexp.Regexp {

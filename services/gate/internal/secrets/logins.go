@@ -52,18 +52,28 @@ func loginOf(url string) string {
 	password, hasPassword := strings.CutPrefix(url[userEnd:], ":")
 	port := digitBytes.skip(password, 0)
 	isPort := port >= 2 && port <= 5 && strings.HasPrefix(password[port:], "/")
-	if first := strings.IndexByte(password, '@'); hasPassword && !isPort && first >= 0 {
-		host := password[first:]
-		if end := strings.IndexAny(host, "/,"); end >= 0 {
-			host = host[:end]
-		}
-		return url[:userEnd+1+first+strings.LastIndexByte(host, '@')]
+	if hasPassword && !isPort && strings.Contains(password, "@") {
+		return url[:userEnd+1+passwordEnd(password)]
 	}
 	// The key in a Sentry address is public.
 	if user, host, ok := strings.Cut(url[:userEnd], "@"); ok && !strings.Contains(host, "sentry") {
 		return user
 	}
 	return ""
+}
+
+// passwordEnd returns the place of the "@" before the host: the first that a host's name follows, or else the last.
+func passwordEnd(rest string) (end int) {
+	for at := range occurrences(rest, "@") {
+		end = at
+		host := rest[at+1:]
+		if stop := strings.IndexAny(host, "/,@"); stop >= 0 && host[stop] != '@' {
+			if host = host[:stop]; strings.ContainsAny(host, ".:{") || !strings.ContainsAny(host, upper) && !mixed(host) {
+				break
+			}
+		}
+	}
+	return end
 }
 
 // secretOfLogin returns the place of the secret in "user:password".

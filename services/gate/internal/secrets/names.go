@@ -24,13 +24,15 @@ var (
 		"credential": weakHint, "creds": weakHint, "pat": weakHint,
 		"token": tokenHint, "secret": tokenHint, "apikey": tokenHint,
 		"password": passwordHint, "passwd": passwordHint, "passphrase": passwordHint, "pass": passwordHint,
-		"pwd": passwordHint, "pw": passwordHint,
+		"pwd": passwordHint, "pw": passwordHint, "psk": passwordHint, "masterauth": passwordHint,
 		"authorization": headerHint, "bearer": headerHint,
 	}
 	keywords = sync.OnceValue(func() *index { return newIndex(slices.Sorted(maps.Keys(hints))) })
 
 	// These count at the end of a longer word too, as in PGPASSWORD. "compat" has no "pat".
 	suffixes = wordSet("key token secret password passwd pass pwd")
+	// With these they make another word, as in "monkey" and "bypass".
+	prefixes = wordSet("mon hot tur by com sur")
 	// These count only as a name's last word.
 	lastOnly = wordSet("api access pat")
 
@@ -38,15 +40,18 @@ var (
 	secretKinds = wordSet("api secret access private auth master license signing encryption app client account subscription")
 	// Before these keywords, these make them none.
 	harmlessKinds = map[string]words{
-		"key":   wordSet("public pub publishable site foreign cache idempotency partition sort row object host gpg pgp websocket mon hot tur"),
-		"pass":  wordSet("by com sur multi render"),
-		"token": wordSet("public csrf xsrf authenticity page next continuation"),
+		"key":   wordSet("public pub publishable site foreign cache idempotency partition sort row object host gpg pgp kms websocket"),
+		"pass":  wordSet("multi render"),
+		"token": wordSet("public csrf xsrf authenticity next continuation"),
 	}
-	// As a name's last word, these say that the value only describes a secret, or that the name is a file's.
-	harmlessEnds = wordSet("id ids identifier uuid guid sid name alias label type usage algorithm alg version url uri endpoint host " +
+	// Before "page token", these make it a place in a list. FACEBOOK_PAGE_TOKEN is a secret.
+	pageKinds = wordSet("next prev previous start first last get set with")
+	// As a name's last word, these say that the value only describes a secret.
+	harmlessEnds = wordSet("id ids identifier identity uuid guid sid name alias label type usage algorithm alg version url uri endpoint host " +
 		"path file dir hash hashed digest checksum sha md commit rev ref fingerprint thumbprint signature address arn " +
-		"pattern regex regexp chars charset alphabet format prefix " +
-		"js mjs cjs jsx ts tsx json map css html md txt yml yaml toml xml go rs py rb php java kt swift dart c h cc cpp cs sh " +
+		"pattern regex regexp chars charset alphabet format prefix")
+	// After a dot, these make the name a file's.
+	extensions = wordSet("js mjs cjs jsx ts tsx json map css html md txt yml yaml toml xml go rs py rb php java kt swift dart c h cc cpp cs sh " +
 		"png svg jar gz tgz zip whl")
 )
 
@@ -87,7 +92,7 @@ func hintOf(text string, name span) hint {
 		}
 		before := lastWord(text[:start])
 		switch {
-		case harmlessKinds[word].has(before):
+		case !begins && prefixes.has(before), harmlessKinds[word].has(before), word == "token" && isPublicToken(text[name.start:start]):
 			best = noHint
 		case word == "key" && secretKinds.has(before):
 			best = max(best, tokenHint)
@@ -95,11 +100,28 @@ func hintOf(text string, name span) hint {
 			best = max(best, hints[word])
 		}
 	}
-	if best == noHint || harmlessEnds.has(lastWord(text[:digitBytes.skipBack(text, name.end)])) ||
-		strings.HasSuffix(text[:name.start], maskOpening) {
+	if best == noHint || endsHarmlessly(text[name.start:name.end]) || strings.HasSuffix(text[:name.start], maskOpening) {
 		return noHint
 	}
 	return best
+}
+
+// isPublicToken judges what a name has before "token", as in "nextPageToken" and .NET's "PublicKeyToken".
+func isPublicToken(start string) bool {
+	rest, last := cutLastWord(start)
+	if strings.EqualFold(last, "page") {
+		return strings.HasSuffix(rest, ".") || lastWord(rest) == "" || pageKinds.has(lastWord(rest))
+	}
+	return strings.EqualFold(last, "key") && strings.EqualFold(lastWord(rest), "public")
+}
+
+// endsHarmlessly holds for "token_url" and "token.rs".
+func endsHarmlessly(name string) bool {
+	rest, last := cutLastWord(name[:digitBytes.skipBack(name, len(name))])
+	if owner, kind := cutLastWord(rest); strings.EqualFold(last, "id") && strings.EqualFold(kind, "secret") {
+		return strings.EqualFold(lastWord(owner), "client") // Vault's secret ID is a password, but Azure's is not
+	}
+	return harmlessEnds.has(last) || extensions.has(last) && strings.HasSuffix(rest, ".")
 }
 
 // endsWord holds after "token" in "token_a", "tokenA" and "TOKENValue", but not in "tokenize".
@@ -110,9 +132,14 @@ func endsWord(text string, at int) bool {
 	return upperBytes[text[at]] && (lowerBytes[text[at-1]] || at+1 < len(text) && lowerBytes[text[at+1]])
 }
 
-// lastWord returns the word that ends text, or stands before its last separator.
 func lastWord(text string) string {
-	text = text[max(0, len(text)-32):]
+	_, word := cutLastWord(text)
+	return word
+}
+
+// cutLastWord cuts off the word that ends text, or stands before its last separator.
+func cutLastWord(text string) (rest, word string) {
+	text = text[max(0, len(text)-longestWord):]
 	if n := len(text) - 1; n >= 0 && strings.IndexByte("_-. ", text[n]) >= 0 {
 		text = text[:n]
 	}
@@ -122,5 +149,5 @@ func lastWord(text string) string {
 	} else if start > 0 && upperBytes[text[start-1]] {
 		start--
 	}
-	return text[start:]
+	return text[:start], text[start:]
 }

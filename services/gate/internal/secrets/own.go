@@ -44,6 +44,10 @@ func (c credentials) matches(text string) []match {
 		found = append(found, match{kind: OwnKind, value: text[start:end], span: span{start, end}, certainty: byValue})
 	}
 	for _, value := range c {
+		if hexBytes.skip(value, 0) == len(value) {
+			inAnyCase(text, value, add)
+			continue
+		}
 		for at := range occurrences(text, value) {
 			// A password such as "forgegate" is part of its own mask.
 			if i := strings.Index(OwnMask, value); i < 0 || i > at || !strings.HasPrefix(text[at-i:], OwnMask) {
@@ -57,6 +61,18 @@ func (c credentials) matches(text string) []match {
 		}
 	}
 	return found
+}
+
+// inAnyCase finds hex digits, which stand for the same credential in capitals.
+func inAnyCase(text, value string, add func(start, end int)) {
+	for start, end := range runs(text, hexBytes, len(value)) {
+		for at := start; at+len(value) <= end; at++ {
+			if strings.EqualFold(text[at:at+len(value)], value) {
+				add(at, at+len(value))
+				at += len(value) - 1
+			}
+		}
+	}
 }
 
 func occurrences(text, part string) iter.Seq[int] {

@@ -24,15 +24,21 @@ var (
 
 	notSecret = anyOf(``, []string{
 		`^(?i:sha\d+|md5|h1|pbkdf2\w*|scrypt)[:$=-]|^\$(?:\d[a-z]?|argon2\w*|apr1|pbkdf2[\w-]*)\$|^ENC[\[(]`, // a hash or ciphertext
-		`EXAMPLE|\.\.\.`,                     // a sample
-		`[$#]\{[\w.:-]{2,}\}|\{\{[\w.]+\}\}`, // a template
-		`(?i:a-z).*0-9|0-9(?i:\]|a-[fz])|\(\?(?::|[ims]+\))|\\[uU][\da-fA-F]{4}|\\x0\d.*\\x0\d`, // a regular expression or escapes
-		`://|^urn:|^/(?:tmp|var|run|etc|home|usr|opt)/|^\d{4}-\d\d-\d\dT|^\{\\*"|,\w+,\w+,`,     // a place, a time or a structure
+		`^Ag[A-D][A-Za-z0-9+/]{80}`,                                 // a SealedSecret's ciphertext
+		`^pk_(?:live|test)_|^0x[\da-fA-F]{40}$`,                     // a publishable key, or an address on a blockchain
+		`^v?\d+\.\d+\.\d+[-+]|\w/[\w.-]+#[\da-f]{7,40}$`,            // a package's version
+		`EXAMPLE|\.\.\.`,                                            // a sample
+		`[$#]\{[\w.:-]{2,}\}|\{\{[\w.]+\}\}|^\$[A-Z\d]+_[A-Z\d_]+$`, // a template
+		`(?i:a-z).*0-9|0-9(?i:\]|a-[fz])|\(\?(?::|[=!]\.|[ims]+\))|\\[uU][\da-fA-F]{4}|\\x0\d.*\\x0\d`, // a regular expression or escapes
+		`://|^[au]rn:|^/(?:tmp|var|run|etc|home|usr|opt)/|^\d{4}-\d\d-\d\dT|^\{\\*"|,\w+,\w+,`,         // a place, a time or a structure
 	}, ``)
 
 	// Words that people respell as "P@ssw0rd" for a password that protects nothing.
 	respelledWords = []string{"password", "passwd", "pass", "secret", "admin", "strong", "secure", "change", "letmein", "welcome", "qwerty", "test", "super"}
 	plainSpelling  = strings.NewReplacer("0", "o", "1", "i", "3", "e", "4", "a", "5", "s", "7", "t", "@", "a", "$", "s")
+
+	// A password that is a variable or a path, or says what it is, stands for another.
+	placeholderPassword = compiled(`^[$%<{\[#/]|(?i:pass|pwd|secret|token|api.?key|change|your|example|sample|test|dummy|fake)`)
 
 	// The gitleaks stop words lack these, which are common in names of keys and ciphers.
 	moreWords = strings.Fields("url hex utf sha rsa aes jwt jws cbc gcm pem der pkcs hmac ecdh uint your xyz foo baz qux key invalid expired wrong fake dummy")
@@ -61,17 +67,35 @@ func looksRandom(value string) bool {
 	var plain [longestJudged]bool
 	markPatterns(value, plain[:])
 	if len(value) < 16 || uuidBytes.skip(value, 0) < len(value) { // hex spells words by chance
-		markWords(value, plain[:])
+		markSyllables(value, plain[:])
+		markRespelled(value, plain[:])
 	}
-	left := 0
-	for _, explained := range plain[:len(value)] {
-		if !explained {
-			left++
-		}
-	}
+	left := unmarked(plain[:len(value)])
 	// A long prefix such as "django-insecure-" must not hide the key after it.
 	enough := 2*left > len(value) || left >= 24 && 5*left > 2*len(value)
 	return enough && entropy(value) > 2.5 && !notSecret().MatchString(value)
+}
+
+// looksChosen tells a password that a person made of words and digits from a placeholder.
+// It is for places where nothing but a password stands.
+func looksChosen(value string) bool {
+	if len(value) < shortestCredential || visibleBytes.skip(value, 0) < len(value) ||
+		!strings.ContainsAny(value, digits) || !strings.ContainsAny(value, upper+lower) {
+		return false
+	}
+	plain := make([]bool, len(value))
+	markPatterns(value, plain)
+	markRespelled(value, plain)
+	return 3*unmarked(plain) > len(value) && !placeholderPassword().MatchString(value) && !notSecret().MatchString(value)
+}
+
+func unmarked(plain []bool) (count int) {
+	for _, explained := range plain {
+		if !explained {
+			count++
+		}
+	}
+	return count
 }
 
 // mixed tells whether value goes between letters and digits, or from small letters to
@@ -115,8 +139,8 @@ func markPatterns(value string, plain []bool) {
 	}
 }
 
-// markWords marks what could be part of a word, in the cases that words are written in.
-func markWords(value string, plain []bool) {
+// markSyllables marks what could be part of a word, in the cases that words are written in.
+func markSyllables(value string, plain []bool) {
 	known := syllables()
 	for i := range len(value) - 2 {
 		a, b, c := value[i], value[i+1], value[i+2]
@@ -125,6 +149,9 @@ func markWords(value string, plain []bool) {
 			mark(plain[i : i+3])
 		}
 	}
+}
+
+func markRespelled(value string, plain []bool) {
 	spelled := plainSpelling.Replace(strings.ToLower(value))
 	for _, word := range respelledWords {
 		for at := range occurrences(spelled, word) {

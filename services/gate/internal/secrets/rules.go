@@ -38,6 +38,7 @@ type rule struct {
 	loose      bool // the pattern also fits identifiers, or parts of a base64 file
 
 	harmlessValue func() *regexp.Regexp
+	isSecret      func(value string) bool
 }
 
 func (s *ruleSet) matches(text string) []match {
@@ -111,12 +112,14 @@ func (r *rule) accepts(text string, place span) bool {
 	switch {
 	case r.kind == privateKeyKind:
 		return holdsKey(value)
-	case r.inCurl:
-		return isSecretLogin(strings.Trim(value, `"'`))
+	case r.isSecret != nil:
+		return r.isSecret(value)
+	case r.kind == "jwt":
+		return !strings.HasPrefix(text[place.end-1:], "...") // cut off before its signature
 	case r.loose:
 		return looksRandom(value) && (place.start == 0 || text[place.start-1] != '+' && text[place.start-1] != '/')
 	case r.named:
-		return !isPodChecksum(text, place) && (looksRandom(value) || digitBytes.skip(value, 0) == len(value))
+		return !isListedChecksum(text, place) && (looksRandom(value) || digitBytes.skip(value, 0) == len(value))
 	}
 	return true
 }

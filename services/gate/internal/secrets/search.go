@@ -46,7 +46,7 @@ func searchNarrow(d *decoder, text string, own credentials, rules *ruleSet) []ma
 			add(run, rules.matches(plain[start:end]))
 		}
 	})
-	return slices.Concat(found, rules.matches(text), urlPasswords(text), assignedValues(text))
+	return slices.Concat(found, rules.matches(text), urlPasswords(text), assignedValues(text), columnValues(text))
 }
 
 // borrow reads a decoder's buffer as a string, without a copy. A match in it must

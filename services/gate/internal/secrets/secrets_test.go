@@ -172,6 +172,14 @@ func TestOwnCredentialsAreFoundEncoded(t *testing.T) {
 	assert.Equal(t, []string{OwnKind}, kinds(New(githubToken(1)).Find(githubToken(1))))
 }
 
+func TestOwnHexCredentialsAreFoundInEitherCase(t *testing.T) {
+	forge := random(1, hexDigits, 40)
+	capitals := strings.ToUpper(forge)
+	assert.Equal(t, "see 0"+OwnMask+OwnMask+".", New(forge).MaskOwn("see 0"+capitals+forge+"."))
+	assert.Equal(t, []string{OwnKind}, kinds(New(forge).Find(inBase64(capitals))))
+	assert.Equal(t, []string{OwnKind}, kinds(New(capitals).Find(forge)))
+}
+
 func TestFindingsTellLineAndValueApart(t *testing.T) {
 	a, b := githubToken(1), githubToken(2)
 	found := tell(New().Find("x\r\n" + a + " " + b + " " + a + "\n\n" + a))
@@ -264,6 +272,7 @@ func TestTimeIsLinear(t *testing.T) {
 	for _, piece := range []string{
 		"key", "key=", "token='", `pw="a1B`, "password: a1B#", "token " + random(1, alphanumeric, 20) + "-", "://a:", "://a:b@", "a:b@tcp(", header, header + " a",
 		"a\x00", "\x00", "%41", random(1, alphanumeric, 20) + "\n", "  token: " + random(1, hexDigits, 40) + "\n", inBase64(githubToken(1) + "  "),
+		"mysql ", "cookie:", "echo a", "curl -ua:", "a,password\n", `"tokens": {"a": "` + random(1, alphanumeric, 20) + `" `, "  token: " + random(1, hexDigits, 32) + "\n",
 	} {
 		took := func(size int) time.Duration {
 			text, least := strings.Repeat(piece, size/len(piece)), time.Hour
@@ -302,7 +311,8 @@ func BenchmarkFind(b *testing.B) {
 		{"binary", string(binary)},
 		{"base64", base64.StdEncoding.EncodeToString(binary)},
 		{"findings", strings.Repeat(githubToken(1)+" ", 1<<20/41)},
-		{"slowest", strings.Repeat("token "+random(1, alphanumeric, 20)+"-", 1<<15)},
+		{"names", strings.Repeat("token "+random(1, alphanumeric, 20)+"-", 1<<15)},
+		{"commands", strings.Repeat("mysql ", 1<<20/6)},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			b.SetBytes(int64(len(c.text)))
