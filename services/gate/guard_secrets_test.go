@@ -82,6 +82,23 @@ func TestTheGatesOwnTokenIsMaskedInEveryAnswer(t *testing.T) {
 	w.done(w.CommitFiles(w.claude, edit("work", "config", secrets.OwnMask, "$TOKEN")))
 }
 
+func TestAValueIsJudgedWithTheLinesBeforeIt(t *testing.T) {
+	t.Parallel()
+	w, key := newWorld(t, nil), store.SHA256([]byte("key"))[:32]
+	files := map[string]string{
+		"pod.yaml": "- name: DB_PASSWORD\n  value: changeme\n", "a.js": "const API_SECRET =\n  'changeme';\n", "a.plist": "<key>API_KEY</key>\n<string>changeme</string>\n",
+	}
+	w.person("main", files)
+	for path := range files {
+		assert.Contains(t, failure(w.CommitFiles(w.claude, edit("work", path, "changeme", key))), path+" line 2")
+	}
+
+	w.person("main", map[string]string{workflow: "API_TOKEN: >-\n  " + key + "\na: 1\nb: 2\nc: 3\n"})
+	diff := w.show(w.expect("held held_files")(w.CommitFiles(w.claude, edit("work", workflow, "c: 3", "c: something else"))).GetApprovalId()).GetDiff()
+	assert.Contains(t, diff, "[masked generic-api-key]")
+	assert.NotContains(t, diff, key)
+}
+
 func TestAHeldFileMayKeepASecretThatItHad(t *testing.T) {
 	t.Parallel()
 	w, secret := newWorld(t, nil), newSecret()

@@ -156,7 +156,7 @@ func (c *caller) start() {
 		if err != nil {
 			return err
 		}
-		return c.expect("{", c.Person, "POST", "/v1/resume", `{"agent":"canary"}`)
+		return c.expect("{", c.Person, "POST", "/v1/pause", `{"agent":"canary","resume":true}`)
 	})
 }
 

@@ -51,8 +51,10 @@ func Prepare(ctx context.Context, w *facts.World, write *ops.Write, decision aud
 	shown.Diff, shown.Documents, err = diffOf(ctx, w, write)
 	if gained := decision.Input.GetGained(); err == nil && len(gained.GetFindings()) > 0 {
 		var files string
-		files, err = write.Content.Gained.DiffOf(ctx, gained.GetPaths())
-		shown.Diff += "\nThe files that need review, among those that come with commits from other branches:\n\n" + w.Mask(files)
+		if files, err = write.Content.Gained.DiffOf(ctx, gained.GetPaths()); err == nil {
+			files, err = w.MaskDiff(ctx, write.Content.Gained, files)
+		}
+		shown.Diff += "\nThe files that need review, among those that come with commits from other branches:\n\n" + files
 	}
 	return shown, err
 }
@@ -104,7 +106,10 @@ func diffOf(ctx context.Context, w *facts.World, write *ops.Write) (string, []*p
 		for _, document := range documents {
 			w.MaskAll(document)
 		}
-		return w.Mask(unified), documents, err
+		if err == nil {
+			unified, err = w.MaskDiff(ctx, objects, unified)
+		}
+		return unified, documents, err
 	}
 	if write.Replaced == nil {
 		return "", nil, nil

@@ -43,15 +43,17 @@ func (i inspection) files(ctx context.Context, content Content) error {
 	replaced, patterns := replacedWhole(content.Objects.Update), i.w.Rules.Patterns()
 	var matches []string
 	earlierFindings := len(i.in.GetSecrets())
-	added := func(_ int, path string, firstLine int, text []byte) error {
+	added := func(path string, run gitcache.Run) error {
 		if path == "" {
-			i.scan(string(text), "", func(int) string { return "commit header" })
+			i.scan(string(run.Text), "", func(int) string { return "commit header" })
 			earlierFindings = len(i.in.GetSecrets())
 			return nil
 		}
-		i.scan(string(text), path, func(line int) string { return fmt.Sprintf("%s line %d", i.w.Mask(path), firstLine+line-1) })
+		place := func(line int) string { return fmt.Sprintf("%s line %d", i.w.Mask(path), run.Line+line-1) }
+		i.scan(string(run.Text), path, place)
+		i.note(i.w.secretsNamedBefore(run), path, place)
 		for _, p := range patterns {
-			if (!p.Replacements || replaced[path]) && !slices.Contains(matches, p.Name) && p.Regexp.Match(text) {
+			if (!p.Replacements || replaced[path]) && !slices.Contains(matches, p.Name) && p.Regexp.Match(run.Text) {
 				matches = append(matches, p.Name)
 			}
 		}

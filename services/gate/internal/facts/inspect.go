@@ -12,6 +12,7 @@ import (
 	"forgegate/services/gate/internal/fault"
 	"forgegate/services/gate/internal/gitcache"
 	"forgegate/services/gate/internal/prose"
+	"forgegate/services/gate/internal/secrets"
 )
 
 const (
@@ -164,8 +165,13 @@ func (i inspection) scanWhole(place, text string) {
 }
 
 func (i inspection) scan(text, path string, place func(line int) string) (found bool) {
-	for _, f := range i.w.Secrets(text) {
-		found = true
+	findings := i.w.Secrets(text)
+	i.note(findings, path, place)
+	return len(findings) > 0
+}
+
+func (i inspection) note(findings []secrets.Finding, path string, place func(line int) string) {
+	for _, f := range findings {
 		if key := [2]string{path, f.Fingerprint}; !i.secrets[key] && len(i.secrets) <= maxFindings {
 			i.secrets[key] = true
 			finding := &pb.SecretFinding{Kind: f.Kind, Place: place(f.Line), Path: path, Fingerprint: f.Fingerprint}
@@ -175,7 +181,6 @@ func (i inspection) scan(text, path string, place func(line int) string) (found 
 			}
 		}
 	}
-	return found
 }
 
 func (i inspection) closings(text string) {

@@ -1,12 +1,17 @@
 package facts
 
 import (
+	"bytes"
+	"context"
+	"maps"
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/gitcache"
 	"forgegate/services/gate/internal/secrets"
 )
 
@@ -19,9 +24,52 @@ const (
 	maxListItems   = 100
 )
 
+// shortestSecret is a length under which the scanner finds nothing.
+const shortestSecret = 8
+
 // Secrets finds the secrets in a text. The caller's own forge token counts as one.
 func (w *World) Secrets(text string) []secrets.Finding {
 	return w.sources.Secrets.Find(text, w.credentials()...)
+}
+
+// secretsNamedBefore finds the secrets at the start of a run that only the lines before it give away, as when a placeholder is filled in.
+func (w *World) secretsNamedBefore(run gitcache.Run) (found []secrets.Finding) {
+	const reach = 4 << 10
+	if len(run.Before) == 0 || len(run.Text) < shortestSecret {
+		return nil
+	}
+	start := run.Text[:min(len(run.Text), reach)]
+	if len(start) < len(run.Text) {
+		start = start[:bytes.LastIndexByte(start, '\n')+1] // Half a value would be another secret.
+	}
+	earlier := bytes.Count(run.Before, []byte{'\n'})
+	for _, f := range w.Secrets(string(run.Before) + string(start)) {
+		if f.LastLine > earlier {
+			f.Line = max(f.Line-earlier, 1)
+			found = append(found, f)
+		}
+	}
+	return found
+}
+
+// MaskDiff is Mask for a change's diff. Its marks and its cut context can hide what a value
+// is, so the values are taken from the whole files.
+func (w *World) MaskDiff(ctx context.Context, change *gitcache.Change, diff string) (string, error) {
+	masks := map[string]string{}
+	err := change.Texts(ctx, func(text string) {
+		for _, f := range w.Secrets(text) {
+			for line := range strings.Lines(f.Value()) {
+				if line = strings.TrimSpace(line); len(line) >= shortestSecret && !strings.HasPrefix(line, "-----") {
+					masks[line] = "[masked " + f.Kind + "]"
+				}
+			}
+		}
+	})
+	var pairs []string
+	for _, value := range slices.Backward(slices.Sorted(maps.Keys(masks))) { // A value goes before its own start.
+		pairs = append(pairs, value, masks[value])
+	}
+	return strings.NewReplacer(pairs...).Replace(w.Mask(diff)), err
 }
 
 // Mask hides the secrets in a text.

@@ -32,13 +32,13 @@ const (
 )
 
 // Files visits each changed path of each commit. Before that, added gets each run of the
-// file's new lines, or all of a binary file, in chunks that overlap; text is valid only
-// during the call. It also gets each commit's headers, with an empty path. Git's diff is
+// file's new lines, or all of a binary file, in chunks that overlap.
+// It also gets each commit's headers, with an empty path. Git's diff is
 // not used, so no attribute can hide anything.
 func (ch *Change) Files(
 	ctx context.Context,
 	visit func(commit int, f *pb.PlannedFile, facts *pb.FileFacts) error,
-	added func(commit int, path string, firstLine int, text []byte) error,
+	added func(path string, run Run) error,
 ) error {
 	if err := admission.Need(ctx, factsBytes*ch.spent.files+answerCopies*(ch.spent.pathBytes+ch.spent.messageBytes)); err != nil {
 		return err
@@ -46,7 +46,7 @@ func (ch *Change) Files(
 	s := &scanner{store: ch.store, seed: maphash.MakeSeed(), buffer: bufio.NewReaderSize(nil, smallBlobBytes), roomFor: smallBlobBytes}
 	moves := tracked{change: ch}
 	for i, planned := range ch.Update.GetCommits() {
-		if err := added(i, "", 1, ch.commits[i].headers); err != nil {
+		if err := added("", Run{Line: 1, Text: ch.commits[i].headers}); err != nil {
 			return err
 		}
 		deleted := map[string]string{}
@@ -56,7 +56,7 @@ func (ch *Change) Files(
 			}
 		}
 		for _, f := range planned.GetFiles() {
-			facts, err := s.file(ctx, f, func(line int, text []byte) error { return added(i, f.GetPath(), line, text) })
+			facts, err := s.file(ctx, f, func(run Run) error { return added(f.GetPath(), run) })
 			if err != nil {
 				return err
 			}
@@ -140,7 +140,7 @@ func (o *outline) notePEM(piece []byte, keyStart *int) {
 	}
 }
 
-func (s *scanner) file(ctx context.Context, f *pb.PlannedFile, added func(line int, text []byte) error) (*pb.FileFacts, error) {
+func (s *scanner) file(ctx context.Context, f *pb.PlannedFile, added func(Run) error) (*pb.FileFacts, error) {
 	old, err := s.outline(ctx, f.GetOldMode(), f.GetOldBlob(), nil)
 	if err != nil {
 		return nil, err
@@ -167,9 +167,9 @@ func (s *scanner) file(ctx context.Context, f *pb.PlannedFile, added func(line i
 }
 
 // compare outlines a file's new blob, and gives added the runs of its lines that old lacks.
-func (s *scanner) compare(ctx context.Context, old outline, f *pb.PlannedFile, added func(line int, text []byte) error) (outline, error) {
+func (s *scanner) compare(ctx context.Context, old outline, f *pb.PlannedFile, added func(Run) error) (outline, error) {
 	r := &s.runs
-	*r = runs{added: added, line: 1, first: 1, chunk: r.chunk[:0]}
+	*r = runs{added: added, line: 1, first: 1, before: r.before[:0], chunk: r.chunk[:0]}
 	// With no old lines, all is new, and one pass will do.
 	if len(old.hashes) == 0 {
 		now, err := s.outline(ctx, f.GetNewMode(), f.GetNewBlob(), r.take)
@@ -268,40 +268,4 @@ func (s *scanner) outline(ctx context.Context, mode, id string, also func(piece 
 		err = fault.Invalid("the changed files have more than %d GB together, which is the limit: send them in smaller parts", MaxUnpackedBytes>>30)
 	}
 	return o, err
-}
-
-// runs joins the lines that are not kept, and gives them to added.
-type runs struct {
-	added func(line int, text []byte) error
-	kept  []bool
-	// line is the next to come, and first is the one at which chunk starts.
-	line, first int
-	chunk       []byte
-	// fresh says that chunk has more than the overlap with the last.
-	fresh bool
-}
-
-func (r *runs) take(piece []byte, ends bool) error {
-	old := r.line <= len(r.kept) && r.kept[r.line-1]
-	if ends {
-		r.line++
-	}
-	if old {
-		return r.flush(0)
-	}
-	r.chunk, r.fresh = append(r.chunk, piece...), true
-	if len(r.chunk) >= chunkBytes {
-		return r.flush(overlapBytes)
-	}
-	return nil
-}
-
-func (r *runs) flush(overlap int) (err error) {
-	if r.fresh {
-		err = r.added(r.first, r.chunk)
-	}
-	tail := r.chunk[len(r.chunk)-overlap:]
-	r.first, r.fresh = r.line-bytes.Count(tail, []byte{'\n'}), false
-	r.chunk = append(r.chunk[:0], tail...)
-	return err
 }

@@ -181,8 +181,8 @@ func (f *fixture) inspect(ch *Change) (facts map[string]*pb.FileFacts, added map
 	require.NoError(f, ch.Files(f.Context(), func(_ int, file *pb.PlannedFile, about *pb.FileFacts) error {
 		facts[file.GetPath()] = about
 		return nil
-	}, func(_ int, path string, line int, text []byte) error {
-		added[path] = append(added[path], run{line, string(text)})
+	}, func(path string, r Run) error {
+		added[path] = append(added[path], run{r.Line, string(r.Text)})
 		return nil
 	}))
 	return facts, added

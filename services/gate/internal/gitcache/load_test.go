@@ -74,7 +74,7 @@ func TestWorkThatFindsNoRoomIsRetryableAndHarmsNoCopy(t *testing.T) {
 	})
 	refused(noMemory, "refs", func(ctx context.Context, _ *View) error { return errorOf(f.cache.View(ctx, tagged.key, tagged.remote)) })
 	refused(noMemory, "scan", func(ctx context.Context, _ *View) error {
-		return scanned.Files(ctx, func(int, *pb.PlannedFile, *pb.FileFacts) error { return nil }, func(int, string, int, []byte) error { return nil })
+		return scanned.Files(ctx, func(int, *pb.PlannedFile, *pb.FileFacts) error { return nil }, func(string, Run) error { return nil })
 	})
 	refused(noMemory, "hold", func(ctx context.Context, _ *View) error { return errorOf(pushed.Pack(ctx)) })
 	refused(noMemory, "review", func(ctx context.Context, _ *View) error {

@@ -187,3 +187,30 @@ func (ch *Change) documents(ctx context.Context) (documents []*pb.Document, err 
 	}
 	return documents, nil
 }
+
+// Texts visits both versions of each changed file, as far as a diff could show them.
+func (ch *Change) Texts(ctx context.Context, visit func(text string)) error {
+	seen := map[string]bool{}
+	read := func(mode, id string) error {
+		if kindOf(mode) != "file" || seen[id] {
+			return nil
+		}
+		seen[id] = true
+		defer ch.store.room.scope()()
+		h, err := ch.store.info(ctx, id)
+		if err != nil || h.size > MaxReadBytes {
+			return err
+		}
+		data, err := ch.store.read(ctx, id, id, MaxReadBytes)
+		visit(text(data))
+		return err
+	}
+	for _, commit := range ch.Update.GetCommits() {
+		for _, f := range commit.GetFiles() {
+			if err := cmp.Or(read(f.GetOldMode(), f.GetOldBlob()), read(f.GetNewMode(), f.GetNewBlob())); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
