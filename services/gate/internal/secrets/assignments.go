@@ -41,14 +41,11 @@ func assignedValues(text string) []match {
 		at = max(at, tokenBytes.skipBack(text, hit))
 		var current, outer name // a link can hold a name too, as in "Authorization: OAuth …"
 		for limit := hit; at <= limit && at < len(text); {
-			m, ok := current.valueAt(text, at)
-			if !ok {
-				m, ok = outer.valueAt(text, at)
-			}
-			if ok {
-				found = append(found, m)
-				at = m.end
-				continue
+			if mayStartValue(text, at) {
+				if m, ok := valueOfEither(current, outer, text, at); ok {
+					found, at = append(found, m), m.end
+					continue
+				}
 			}
 			end := tokenBytes.skip(text, at)
 			if next := nameBefore(text, at, end); next.hint != noHint {
@@ -61,6 +58,19 @@ func assignedValues(text string) []match {
 		}
 	}
 	return found
+}
+
+// mayStartValue rules out most places cheaply: a value has eight visible bytes or more.
+func mayStartValue(text string, at int) bool {
+	end := at + shortestCredential
+	return end <= len(text) && !quoteBytes[text[at]] && visibleBytes.skip(text[:end], at) == end
+}
+
+func valueOfEither(first, second name, text string, at int) (match, bool) {
+	if m, ok := first.valueAt(text, at); ok {
+		return m, true
+	}
+	return second.valueAt(text, at)
 }
 
 // skipEscape passes over one byte, a character that JSON escaped, or a colour code.
@@ -108,7 +118,7 @@ func (n name) isPlural(text string) bool {
 
 // valueAt returns the secret that starts at text[at], if it is given to n.
 func (n name) valueAt(text string, at int) (match, bool) {
-	if n.hint == noHint || at == n.end || at > n.end+n.reach || !visibleBytes[text[at]] || quoteBytes[text[at]] {
+	if n.hint == noHint || at == n.end || at > n.end+n.reach {
 		return match{}, false
 	}
 	value := n.randomValue(text, at)

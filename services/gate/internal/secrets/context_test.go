@@ -138,6 +138,7 @@ func TestUnquotedValuesAreFound(t *testing.T) {
 			assertHidden(t, genericKind, format, value)
 		}
 	}
+	assertHidden(t, genericKind, "- name: DB_PASSWORD\n  value: %s", "k7Q("+withSymbols(1))
 	for _, format := range []string{
 		"X-Api-Key: %s", "PRIVATE-TOKEN: %s", "https://a/b?access_token=%s&page=2", "Server=a;Pwd=%s;Database=b", "ENV API_TOKEN %s", "tool --password %s",
 		"//registry.example.com/:_authToken=%s", "<password>%s</password>", "- name: API_TOKEN\n  value: %s", "token: >-\n  %s", "The API key is %s.",
@@ -158,7 +159,8 @@ func TestEveryEntryUnderAPluralNameIsFound(t *testing.T) {
 	text := fmt.Sprintf("API_KEYS = {\n  'dev': %q,\n  'staging': %q,\n  'prod': %q,\n}", keys[0], keys[1], keys[2])
 	assert.Len(t, New().Find(text), 3)
 	id := random(1, alphanumeric, 32)
-	assertClean(t, `secrets = {"project_id": "`+id+`"}`, `token = {"owner": "`+id+`"}`, `tokens = {}; a = {"b": "`+id+`"}`)
+	assertClean(t, `secrets = {"project_id": "`+id+`"}`, `token = {"owner": "`+id+`"}`, `tokens = {}; a = {"b": "`+id+`"}`,
+		`db_pass = {"owner": "`+id+`"}`, `tokens = {`+strings.Repeat(`"a": 1, `, 40)+`"auth": 1, `+strings.Repeat(`"a": 1, `, 8)+`"b": "`+id+`"}`)
 }
 
 func TestOnlySomeWordsMakeANameHarmless(t *testing.T) {

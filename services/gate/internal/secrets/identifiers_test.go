@@ -41,6 +41,7 @@ func TestCutOffExamplesPass(t *testing.T) {
 	header, claims := "eyJhbGciOiJIUzI1NiIs"+"InR5cCI6IkpXVCJ9", ".eyJ"+random(1, alphanumeric, 40)
 	assertClean(t, "Authorization: Bearer "+header+"...", `"token": "`+header+claims+`..."`, "token: "+random(1, alphanumeric, 18)+"…")
 	assertHidden(t, genericKind, "The token is %s...", random(1, alphanumeric, 24))
+	assertHidden(t, headerKind, "Bearer %s...", header+"."+random(1, alphanumeric, 40)+"."+random(2, alphanumeric, 43))
 	assert.Equal(t, "[masked jwt]...", New().Mask(header+claims+"."+random(2, alphanumeric, 43)+"..."))
 }
 
