@@ -15,7 +15,7 @@ const answerWithin = 49 * time.Second
 var (
 	errSlowRead  = status.Error(codes.DeadlineExceeded, "the forge has not answered in time: try again")
 	errSlowWrite = status.Error(codes.DeadlineExceeded, "the outcome is not known yet: the forge is slow, and the write may still land. "+
-		"To learn it, repeat this call with exactly the same arguments: that gives the first result, and never writes twice")
+		"To learn it, repeat this call now, with exactly the same arguments: that gives the first result, and does not write twice")
 )
 
 // inTime returns by the deadline, whether or not the call does. A write that has been sent goes on in the gate.

@@ -17,7 +17,7 @@ func TestEveryCallAnswersWithinFiftySeconds(t *testing.T) {
 			close(landed)
 			return nil
 		})
-		assert.ErrorContains(t, err, "repeat this call with exactly the same arguments")
+		assert.ErrorContains(t, err, "repeat this call now, with exactly the same arguments")
 		assert.Less(t, time.Since(start), 50*time.Second)
 		<-landed
 

@@ -60,7 +60,7 @@ var floods = []load{
 	{name: "16 large commits over MCP", heavy: true, run: func(s *scene) {
 		content := rig.LargeText(0, 30<<20)
 		before, after, _ := strings.Cut(toolCall("commit_files", string(apijson.Append(nil, s.commit("BRANCH", file("a.txt", content), file("b.txt", content[1:]))))), "BRANCH")
-		s.atOnce(16, "done", func(i int) string {
+		s.atOnce(16, doneOverMCP, func(i int) string {
 			_, answer, err := send(s.ctx, s.token, "POST", s.url+"/mcp", io.MultiReader(strings.NewReader(fmt.Sprint(before, "work-", i)), strings.NewReader(after)))
 			return fmt.Sprint(answer, err)
 		})
@@ -158,7 +158,7 @@ var floods = []load{
 		start, req := time.Now(), s.commit("work", file("a", "x"))
 		assert.Contains(s, s.commitOverMCP(req), "repeat this call")
 		assert.Less(s, time.Since(start), 50*time.Second)
-		assert.Contains(s, s.commitOverMCP(req), "done")
+		assert.Contains(s, s.commitOverMCP(req), doneOverMCP)
 		assert.Equal(s, "2", rig.Git(s, s.repo.Dir(), "rev-list", "--count", "work"))
 	}},
 	{name: "the same write after another", run: func(s *scene) {

@@ -34,7 +34,7 @@ overrides:
     files: {allow: ["src/**"]}
   - when: {agent: wordy}
     budgets: {writes_per_hour: 100000}
-    text: {max_body: 1000000}
+    text: {max_body: 1048576}
 `
 
 const greedyRule = `package forgegate.rules.greedy

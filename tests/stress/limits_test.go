@@ -4,12 +4,14 @@ package stress_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 
+	"forgegate/practice"
 	pb "forgegate/proto/forgegate/v1"
 	"forgegate/tests/rig"
 )
@@ -20,7 +22,7 @@ func limit(name string, size int, past string, try func(s *scene, size int) stri
 		// Git quotes a held push as rejected.
 		assert.Regexp(s, "^ok|held for approval", try(s, size), "at the limit")
 		refusal := try(s.newScene(s.T), size+1)
-		assert.Regexp(s, "(?s)^no: .*"+past, refusal[:min(len(refusal), 1000)], "past the limit")
+		assert.Regexp(s, "(?s)^no: .*"+past, refusal, "past the limit")
 	}}
 }
 
@@ -36,6 +38,19 @@ func pushed(build func(s *scene, dir string, size int)) func(*scene, int) string
 		build(s, dir, size)
 		return s.push(dir, "work")
 	}
+}
+
+// pushMessages pushes a commit for each message.
+func (s *scene) pushMessages(messages ...string) string {
+	dir, head := s.clone(), "main"
+	for _, message := range messages {
+		commit := rig.GitCommand(dir, "commit-tree", "-p", head, "main^{tree}")
+		commit.Stdin = strings.NewReader(message)
+		id, err := commit.Output()
+		require.NoError(s, err)
+		head = strings.TrimSpace(string(id))
+	}
+	return s.push(dir, head+":refs/heads/work")
 }
 
 func numbered(prefix string, count int) (all []string) {
@@ -69,7 +84,7 @@ var limits = []load{
 		message := toolCall("commit_files", fmt.Sprintf(`{"repo":%q,"branch":"work","message":"Work","files":[{"path":"a.txt","content":%q},{"path":"b.txt","content":%q}]}`,
 			s.name, rig.LargeText(0, 31<<20), rig.LargeText(1, 31<<20)))
 		answer := s.overMCP(message + strings.Repeat(" ", size-len(message)))
-		if strings.Contains(answer, "done") {
+		if strings.Contains(answer, doneOverMCP) {
 			return "ok"
 		}
 		return "no: " + answer
@@ -114,15 +129,33 @@ var limits = []load{
 		return said(s.SaveInstruction(s.ctx, &pb.SaveInstructionRequest{Id: rig.Unique("h"), TaskName: "t", Target: "codex", Body: rig.LargeText(0, size)}))
 	}),
 	limit("closing keywords", 10_000, "10000", func(s *scene, size int) string {
-		return pushed(func(s *scene, dir string, size int) {
-			commit := rig.GitCommand(dir, "commit-tree", "-p", "main", "main^{tree}")
-			commit.Stdin = strings.NewReader("Work\n\n" + strings.Join(numbered("fix #1", size), "\n"))
-			id, err := commit.Output()
-			require.NoError(s, err)
-			rig.Git(s, dir, "branch", "work", strings.TrimSpace(string(id)))
-		})(s.as("wordy"), size)
+		return s.as("wordy").pushMessages(strings.Join(numbered("fix #1", size), "\n"))
 	}),
-	limit("a path's bytes", 4096, "4096", func(s *scene, size int) string {
+	limit("a commit message, in KiB", 1023, "1 MB", func(s *scene, size int) string {
+		return s.as("wordy").pushMessages(rig.LargeText(0, size<<10))
+	}),
+	heavy(limit("all commit messages, in MB less a little", 16, "16 MB", func(s *scene, size int) string {
+		return s.as("wordy").pushMessages(slices.Repeat([]string{rig.LargeText(0, 1023<<10)}, size)...)
+	})),
+	limit("all texts of a write, in 64 KiB", 16, "1048576", func(s *scene, size int) string {
+		s = s.as("wordy")
+		s.openPull()
+		inline := &pb.InlineComment{Path: "a", Line: 1, Body: rig.LargeText(0, 64<<10)}
+		return said(s.ReviewPullRequest(s.ctx, &pb.ReviewPullRequestRequest{Repo: s.name, PullNumber: 2, Comments: slices.Repeat([]*pb.InlineComment{inline}, size)}))
+	}),
+	heavy(limit("a file that is read", 32<<20, "32 MB", func(s *scene, size int) string {
+		rig.CommitTexts(s, s.repo.Dir(), "main", 1, size)
+		answer, err := s.ReadFiles(s.ctx, &pb.ReadFilesRequest{Repo: s.name, Paths: []string{"texts/0.txt"}, PageBytes: 32 << 20})
+		if err == nil && len(answer.GetFiles()[0].GetContent()) < size {
+			return "no: " + answer.GetFiles()[0].GetNote()
+		}
+		return said(answer, err)
+	})),
+	heavy(limit("a forge's answer, in MB less a little", 32, "32 MB", func(s *scene, size int) string {
+		number := s.repo.AddIssue(practice.Issue{Title: "Long", Author: "bot", Body: strings.Repeat("x", size<<20-100<<10)})
+		return said(s.GetIssue(s.ctx, &pb.GetIssueRequest{Repo: s.name, IssueNumber: int32(number)}))
+	})),
+	limit("a path's bytes", 4096, "4,096", func(s *scene, size int) string {
 		folders := strings.Repeat(strings.Repeat("d", 199)+"/", 20)
 		return said(s.CommitFiles(s.ctx, s.commit("work", file(folders+strings.Repeat("f", size-len(folders)), "x"))))
 	}),
@@ -154,9 +187,9 @@ var limits = []load{
 	heavy(limit("objects, in tens", 49_999, "500000", pushed(func(s *scene, dir string, size int) { rig.CommitMany(s, dir, "work", size, 9) }))),
 	heavy(limit("commits", 2000, "2000", pushed(func(s *scene, dir string, size int) { rig.CommitSeries(s, dir, "work", size, 10) }))),
 	heavy(limit("changed paths", 100_000, "100000", pushed(func(s *scene, dir string, size int) { rig.CommitMany(s, dir, "work", size, 0) }))),
-	limit("a .gitattributes file", 1<<20, "1 MB", pushed(func(s *scene, dir string, size int) {
-		rig.CommitFile(s, dir, "work", ".gitattributes", strings.Repeat("#", size))
-	})),
+	limit("a .gitattributes file", 1<<20, "1 MB", func(s *scene, size int) string {
+		return said(s.CommitFiles(s.ctx, s.commit("work", file(".gitattributes", strings.Repeat("\n", size)), file("a", "x"))))
+	}),
 	heavy(limit("refs", 200_000, "200000", func(s *scene, size int) string {
 		rig.AddTags(s, s.repo.Dir(), size-1)
 		s.fetched()

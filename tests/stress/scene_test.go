@@ -74,6 +74,9 @@ func send(ctx context.Context, token, method, url string, body io.Reader) (statu
 	return response.StatusCode, string(text), err
 }
 
+// doneOverMCP is part of the answer to a write that has landed.
+const doneOverMCP = `\"done\"`
+
 func toolCall(name, arguments string) string {
 	return `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"` + name + `","arguments":` + arguments + `}}`
 }
