@@ -34,34 +34,34 @@ func (e *Error) Error() string {
 		return e.Message
 	}
 	var text strings.Builder
-	text.WriteString("Refused, and nothing was done.")
+	text.WriteString(refused)
 	for _, v := range e.Violations {
-		fmt.Fprintf(&text, "\n- [%s] %s", v.GetRule(), v.GetMessage())
-		if v.GetFix() != "" {
-			text.WriteString("\n  Fix: " + v.GetFix())
-		}
+		text.WriteString(lines(v))
 	}
 	return text.String()
 }
 
-// GRPCStatus lets grpc-go send the error.
+const refused = "Refused, and nothing was done."
+
+func lines(v *pb.Violation) string {
+	text := fmt.Sprintf("\n- [%s] %s", v.GetRule(), v.GetMessage())
+	if v.GetFix() != "" {
+		text += "\n  Fix: " + v.GetFix()
+	}
+	return text
+}
+
+// GRPCStatus lets grpc-go send the error, in brief.
 func (e *Error) GRPCStatus() *status.Status {
-	s := status.New(e.Code, e.Error())
+	brief := e.Brief()
+	s := status.New(e.Code, brief.Error())
 	if len(e.Violations) > 0 {
-		s, _ = s.WithDetails(&pb.Refusal{Violations: Brief(e.Violations)})
+		s, _ = s.WithDetails(&pb.Refusal{Violations: brief.Violations})
 	}
 	if e.RetryAfter > 0 {
 		s, _ = s.WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(e.RetryAfter)})
 	}
 	return s
-}
-
-// Brief returns violations as an agent reads them: without their keys and subjects, which repeat the message.
-func Brief(violations []*pb.Violation) (brief []*pb.Violation) {
-	for _, v := range violations {
-		brief = append(brief, &pb.Violation{Rule: v.GetRule(), Message: v.GetMessage(), Fix: v.GetFix()})
-	}
-	return brief
 }
 
 // New returns an Error with any code.
