@@ -39,7 +39,7 @@ func (r *Rules) sentences(input *pb.Input) []string {
 			}
 		}
 		for _, o := range ev.outputs[describing] {
-			findings, err := ev.evaluate(context.Background(), []*output{o}, term, input.GetNow().AsTime(), nil)
+			findings, err := ev.evaluate(context.Background(), []*output{o}, term, input, nil)
 			if err != nil {
 				byRule[o.rule] = []string{ev.realm.program.rules[o.rule].description}
 			}

@@ -51,6 +51,8 @@ type gateSettings struct {
 		WritesPerHour      int            `json:"writes_per_hour"`
 		CloseOthersPerHour int            `json:"close_others_per_hour"`
 		PerOperation       map[string]int `json:"per_operation"`
+		AuditReads         int            `json:"audit_reads_kb_per_minute"`
+		AuditRefusals      int            `json:"audit_refusals_kb_per_minute"`
 	} `json:"budgets"`
 	Approvals struct {
 		People      []string `json:"people"`
@@ -126,7 +128,7 @@ func (r *Rules) evaluate(ctx context.Context, s stage, input *pb.Input, tracer t
 		if term == nil {
 			term = inputTerm(input)
 		}
-		found, err := ev.evaluate(ctx, ev.outputs[s], term, input.GetNow().AsTime(), tracer)
+		found, err := ev.evaluate(ctx, ev.outputs[s], term, input, tracer)
 		if err != nil {
 			return nil, fmt.Errorf("the policy could not be evaluated: %w", err)
 		}
@@ -135,28 +137,28 @@ func (r *Rules) evaluate(ctx context.Context, s stage, input *pb.Input, tracer t
 	return findings, nil
 }
 
-func (ev *evaluator) evaluate(ctx context.Context, outputs []*output, input *ast.Term, now time.Time, tracer topdown.QueryTracer) ([]finding, error) {
+func (ev *evaluator) evaluate(ctx context.Context, outputs []*output, term *ast.Term, input *pb.Input, tracer topdown.QueryTracer) ([]finding, error) {
 	var asked []*output
 	var query ast.Body
 	for _, o := range outputs {
-		if o.mayFire(input.Value) {
+		if o.mayFire(term.Value) {
 			asked, query = append(asked, o), append(query, o.query)
 		}
 	}
 	if len(asked) == 0 {
 		return nil, nil
 	}
-	cancel := topdown.NewCancel()
-	defer time.AfterFunc(timeLimit, cancel.Cancel).Stop()
-	defer context.AfterFunc(ctx, cancel.Cancel)()
+	meter := newMeter(input)
+	defer time.AfterFunc(timeLimit, meter.Cancel).Stop()
+	defer context.AfterFunc(ctx, meter.Cancel)()
 	results, err := topdown.NewQuery(query).
 		WithCompiler(ev.realm.program.compiler).
 		WithStore(ev.store).
 		WithTransaction(ev.reading).
 		WithBuiltins(ev.builtins).
-		WithInput(input).
-		WithTime(now).
-		WithCancel(cancel).
+		WithInput(term).
+		WithTime(input.GetNow().AsTime()).
+		WithCancel(meter).
 		WithMetrics(metrics.NoOp()).
 		WithQueryTracer(tracer).
 		WithStrictBuiltinErrors(true).
@@ -164,7 +166,9 @@ func (ev *evaluator) evaluate(ctx context.Context, outputs []*output, input *ast
 	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
-	case cancel.Cancelled():
+	case meter.steps < 0:
+		return nil, errTooManySteps
+	case meter.deadline.Cancelled():
 		return nil, fmt.Errorf("it took more than %s", timeLimit)
 	case err != nil:
 		return nil, err

@@ -68,7 +68,7 @@ func TestTheIndexSkipsNothingThatFires(t *testing.T) {
 			}
 			for _, request := range requests {
 				fired := func(outputs []*output) (found []string) {
-					findings, err := ev.evaluate(t.Context(), outputs, request, time.Now(), nil)
+					findings, err := ev.evaluate(t.Context(), outputs, request, nil, nil)
 					require.NoError(t, err)
 					for _, f := range findings {
 						found = append(found, placeKey(f.rule, f.kind, f.value))
