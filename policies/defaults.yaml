@@ -178,6 +178,8 @@ budgets:
   writes_per_hour: 300
   close_others_per_hour: 10
   per_operation: {}
+  audit_reads_kb_per_minute: 512
+  audit_refusals_kb_per_minute: 128
 
 approvals:
   people: []

@@ -48,7 +48,7 @@ func (a *app) auditListCommand() *cobra.Command {
 		return printList(a, records, "No record matches.", header, func(r *pb.Record) []string {
 			return []string{
 				strconv.FormatInt(r.GetSeq(), 10), show.Time(r.GetTime()), r.GetAgent(), via(r), r.GetAction(), r.GetRepo(),
-				strings.TrimSuffix(r.GetResult()+", "+r.GetOutcome(), ", "), strings.Join(r.GetRules(), ", "),
+				resultOf(r), strings.Join(r.GetRules(), ", "),
 			}
 		})
 	}))
@@ -61,6 +61,14 @@ func (a *app) auditListCommand() *cobra.Command {
 	flags.Uint16Var(&limit, "limit", 100, "at most `N` records; 0 for all")
 	config.CommandLineOnly(flags, "agent", "repo")
 	return a.withJSON(cmd)
+}
+
+// resultOf is a record's decision with its outcome, or with the number of calls that it counts.
+func resultOf(r *pb.Record) string {
+	if repeats := r.GetPayload().GetRepeats(); repeats > 0 {
+		return fmt.Sprintf("%s x%d", r.GetResult(), repeats)
+	}
+	return strings.TrimSuffix(r.GetResult()+", "+r.GetOutcome(), ", ")
 }
 
 // via names a record's kind of gateway, and the gateway itself if it has a name.
@@ -112,6 +120,9 @@ func (a *app) printRecord(r *pb.Record) {
 	result := r.GetResult()
 	if payload.GetDryRun() {
 		result += " (dry run)"
+	}
+	if payload.GetShortened() {
+		result += " (this record is shortened)"
 	}
 	a.out.Fields(
 		"Record", strconv.FormatInt(r.GetSeq(), 10), "Result", result, "Time", show.Time(r.GetTime()), "Operation", r.GetOperationId(),

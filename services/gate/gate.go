@@ -37,6 +37,7 @@ import (
 type Gate struct {
 	sources   *facts.Sources
 	tokens    *authn.Tokens
+	audit     *audit.Log
 	recovery  *recovery.Recovery
 	approvals *approval.Desk
 	services  []*grpc.ServiceDesc
@@ -107,8 +108,8 @@ func (g *Gate) wire(cfg Config) error {
 		return err
 	}
 	sources.Credential = signIn.Credential
-	log := &audit.Log{Store: db, Logger: g.log, Now: cfg.Now}
-	sources.Exposed = log.Exposed
+	log := audit.New(db, g.log, cfg.Now)
+	g.audit, sources.Exposed = log, log.Exposed
 	g.recovery = &recovery.Recovery{Sources: sources, Store: db, Audit: log, Settle: cfg.Settle}
 	steps := &pipeline.Pipeline{Sources: sources, Store: db, Audit: log, Recovery: g.recovery, Announce: g.announcer(cfg.Webhook)}
 	g.approvals = &approval.Desk{Sources: sources, Store: db, Audit: log, Write: steps.Result}
@@ -175,5 +176,5 @@ func (g *Gate) Close() error {
 	err := g.local.close()
 	g.cancel()
 	g.background.Wait()
-	return errors.Join(err, g.sources.Git.Close(), g.sources.Store.Close())
+	return errors.Join(err, g.audit.Flush(g.ctx), g.sources.Git.Close(), g.sources.Store.Close())
 }

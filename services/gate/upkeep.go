@@ -8,15 +8,17 @@ import (
 	"google.golang.org/grpc/health"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 
+	"forgegate/services/gate/internal/audit"
 	"forgegate/services/gate/internal/store"
 )
 
 // Start begins the upkeep of a gate that stays open: reloading the policy,
-// recovering writes, retention, and readiness. Close ends it.
+// recovering writes, counting repeats, retention, and readiness. Close ends it.
 func (g *Gate) Start() {
 	db, policy := g.sources.Store, g.sources.Policy
 	g.background.Go(func() { policy.Watch(g.ctx) })
 	g.every(time.Second, "recovery", func() error { return g.recover(g.ctx, g.background.Go) })
+	g.every(audit.FlushEvery, "counting repeats", func() error { return g.audit.Flush(g.ctx) })
 	g.every(time.Hour, "retention", func() error { return db.Prune(g.ctx, store.Retention(policy.Current().Retention())) })
 	g.every(2*time.Second, "the store's check", func() error {
 		err, status := db.Ping(g.ctx), healthpb.HealthCheckResponse_SERVING

@@ -15,8 +15,8 @@ const (
 	repo     = owner + "/" + repoName
 )
 
-// raisedBudget is the only setting that every gate changes. The budget is still counted and checked.
-const raisedBudget = "budgets: {writes_per_hour: 1000000000}\n"
+// raisedBudget has the only settings that every gate changes. The budgets are still counted and checked, and every call gets its row.
+const raisedBudget = "budgets: {writes_per_hour: 1000000000, audit_reads_kb_per_minute: 1000000000, audit_refusals_kb_per_minute: 1000000000}\n"
 
 // A gate is the folders and the environment of a forgegate, and its addresses once it serves.
 type gate struct {

@@ -267,7 +267,13 @@ type Payload struct {
 	// On the outcome "done": what the write changed.
 	Change *Change `protobuf:"bytes,10,opt,name=change,proto3" json:"change,omitempty"`
 	// The repository's page on the forge, which tells it from a namesake on another.
-	RepoUrl       string `protobuf:"bytes,11,opt,name=repo_url,json=repoUrl,proto3" json:"repo_url,omitempty"`
+	RepoUrl string `protobuf:"bytes,11,opt,name=repo_url,json=repoUrl,proto3" json:"repo_url,omitempty"`
+	// The payload was too large, and has lost the ends of its longest texts and lists.
+	Shortened bool `protobuf:"varint,12,opt,name=shortened,proto3" json:"shortened,omitempty"`
+	// Those of the input are among them, so the decision cannot be replayed.
+	InputShortened bool `protobuf:"varint,13,opt,name=input_shortened,json=inputShortened,proto3" json:"input_shortened,omitempty"`
+	// If set, the row stands for that many like calls, which came too fast to be recorded one by one. Its time is the first's.
+	Repeats       int64 `protobuf:"varint,14,opt,name=repeats,proto3" json:"repeats,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -377,6 +383,27 @@ func (x *Payload) GetRepoUrl() string {
 		return x.RepoUrl
 	}
 	return ""
+}
+
+func (x *Payload) GetShortened() bool {
+	if x != nil {
+		return x.Shortened
+	}
+	return false
+}
+
+func (x *Payload) GetInputShortened() bool {
+	if x != nil {
+		return x.InputShortened
+	}
+	return false
+}
+
+func (x *Payload) GetRepeats() int64 {
+	if x != nil {
+		return x.Repeats
+	}
+	return 0
 }
 
 // Change is what a write did, as the audit log keeps it: with secrets masked, and of bounded size.
@@ -1027,7 +1054,7 @@ const file_forgegate_v1_record_proto_rawDesc = "" +
 	"\apayload\x18\f \x01(\v2\x15.forgegate.v1.PayloadR\apayload\x12%\n" +
 	"\x0epayload_sha256\x18\r \x01(\tR\rpayloadSha256\x12\x12\n" +
 	"\x04hash\x18\x0e \x01(\tR\x04hash\x12\x18\n" +
-	"\aoutcome\x18\x0f \x01(\tR\aoutcome\"\x80\x03\n" +
+	"\aoutcome\x18\x0f \x01(\tR\aoutcome\"\xe1\x03\n" +
 	"\aPayload\x12)\n" +
 	"\x05input\x18\x01 \x01(\v2\x13.forgegate.v1.InputR\x05input\x12/\n" +
 	"\averdict\x18\x02 \x01(\v2\x15.forgegate.v1.VerdictR\averdict\x12\x1a\n" +
@@ -1041,7 +1068,10 @@ const file_forgegate_v1_record_proto_rawDesc = "" +
 	"approvedBy\x12,\n" +
 	"\x06change\x18\n" +
 	" \x01(\v2\x14.forgegate.v1.ChangeR\x06change\x12\x19\n" +
-	"\brepo_url\x18\v \x01(\tR\arepoUrl\"\xa3\x01\n" +
+	"\brepo_url\x18\v \x01(\tR\arepoUrl\x12\x1c\n" +
+	"\tshortened\x18\f \x01(\bR\tshortened\x12'\n" +
+	"\x0finput_shortened\x18\r \x01(\bR\x0einputShortened\x12\x18\n" +
+	"\arepeats\x18\x0e \x01(\x03R\arepeats\"\xa3\x01\n" +
 	"\x06Change\x125\n" +
 	"\breplaced\x18\x01 \x01(\v2\x19.forgegate.v1.FormerStateR\breplaced\x12&\n" +
 	"\x04plan\x18\x02 \x01(\v2\x12.forgegate.v1.PlanR\x04plan\x12:\n" +

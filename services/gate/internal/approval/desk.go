@@ -10,6 +10,7 @@ import (
 	"time"
 
 	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/admission"
 	"forgegate/services/gate/internal/audit"
 	"forgegate/services/gate/internal/facts"
 	"forgegate/services/gate/internal/fault"
@@ -139,6 +140,7 @@ func (d *Desk) Approve(ctx context.Context, w *facts.World, req *pb.ApproveReque
 	}, rowAbout(held, audit.Act(w, "approved "+held.GetSha256())))
 	switch {
 	case err == nil:
+		admission.Commit(ctx)
 		err = d.perform(ctx, id)
 	case errors.Is(err, store.ErrClaimed):
 		// Someone else was first. If they approved too, both see the one outcome.
@@ -184,6 +186,7 @@ func (d *Desk) Reject(ctx context.Context, w *facts.World, req *pb.RejectRequest
 	}
 	reason := w.Mask(req.GetReason())
 	rejectErr := d.Store.Change(ctx, func(tx *store.Tx) error { return tx.Reject(id, w.Call.Caller.GetName(), reason) }, rowAbout(held, audit.Act(w, "rejected")))
+	admission.Commit(ctx)
 	held, err = d.Store.WholeApproval(ctx, id)
 	if err == nil && errors.Is(rejectErr, store.ErrClaimed) {
 		return nil, decidedAlready(held)

@@ -21,6 +21,14 @@ type Log struct {
 	Store  *store.Store
 	Logger *slog.Logger
 	Now    func() time.Time
+
+	rates   rates
+	repeats repeats
+}
+
+// New returns a Log. Call Flush every FlushEvery, and before the store is closed.
+func New(db *store.Store, logger *slog.Logger, now func() time.Time) *Log {
+	return &Log{Store: db, Logger: logger, Now: now, rates: rates{buckets: map[account]*bucket{}}, repeats: repeats{tallies: map[string]*tally{}}}
 }
 
 // Decision is what the policy was asked, masked, and what it said. It is zero if the policy was not asked.

@@ -20,16 +20,10 @@ import (
 	"forgegate/services/gate/internal/store"
 )
 
-// Refusals cost no budget, so their texts are kept only up to these numbers of characters.
-const (
-	maxRefusedTitle = 1_000
-	maxRefusedBody  = 70_000
-)
-
 // reported is an error that is fit for the caller, and needs no further row or line.
 type reported struct{ told *fault.Error }
 
-func (r reported) Error() string              { return r.told.Error() }
+func (r reported) Error() string              { return r.told.Brief().Error() }
 func (r reported) Unwrap() error              { return r.told }
 func (r reported) GRPCStatus() *status.Status { return r.told.GRPCStatus() }
 
@@ -43,7 +37,7 @@ func (l *Log) Report(ctx context.Context, w *facts.World, err error) error {
 	}
 	told := explain(ctx, w, err)
 	if told.Code == codes.Unavailable || told.Code == codes.Internal {
-		l.Line(ctx, w, slog.LevelError, "call failed", slog.String("error", w.Mask(err.Error())))
+		l.Failure(ctx, w, "call failed", w.Mask(err.Error()))
 	}
 	return reported{told}
 }
@@ -109,10 +103,9 @@ func FailureRow(w *facts.World, decision Decision, err error) *pb.Record {
 
 // appendRefusal does not fail: the answer is no either way, and the gate's own log has it.
 func (l *Log) appendRefusal(ctx context.Context, w *facts.World, row *pb.Record) {
-	if in := row.GetPayload().GetInput(); len(in.GetTitle()) > maxRefusedTitle || len(in.GetBody()) > maxRefusedBody {
-		in = proto.CloneOf(in)
-		in.Title, in.Body = fmt.Sprintf("%.*s", maxRefusedTitle, in.GetTitle()), fmt.Sprintf("%.*s", maxRefusedBody, in.GetBody())
-		row.Payload.Input = in
+	// The end of an approved write is always recorded: its hold has paid for it.
+	if w.Call.Approved == nil && !l.admit(w, refusals, row, lineBytes) {
+		return
 	}
 	rules := slog.String("rules", strings.Join(row.GetRules(), " "))
 	if err := l.Store.Append(context.WithoutCancel(ctx), row); err != nil {

@@ -14,14 +14,15 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/admission"
 	"forgegate/services/gate/internal/facts"
 	"forgegate/services/gate/internal/fault"
 	"forgegate/services/gate/internal/names"
 	"forgegate/services/gate/internal/store"
 )
 
-// pageRows is the default length of a page of rows.
-const pageRows = 50
+// pageRows is the default length of a page of rows. A page ends with the row that takes it past pageBytes.
+const pageRows, pageBytes = 50, 4 << 20
 
 // visibleTo returns the part of the audit log that the calling person may see: that of
 // their own team, if they have one, in the repositories that they can read.
@@ -59,20 +60,23 @@ func (l *Log) List(ctx context.Context, w *facts.World, req *pb.ListRecordsReque
 			return nil, fault.ErrPageToken
 		}
 	}
-	rows, err := l.Store.Records(ctx, filter, before, limit+1)
-	answer, room := &pb.ListRecordsResponse{}, pb.MaxMessageBytes/4
-	for i, row := range rows {
-		if i == limit || room < 0 {
-			answer.NextPageToken = strconv.FormatInt(rows[i-1].GetSeq(), 10)
-			break
+	answer, bytes := &pb.ListRecordsResponse{}, 0
+	err = l.Store.Records(ctx, filter, before, func(row *pb.Record) bool {
+		if rows := answer.GetRecords(); len(rows) == limit || bytes > pageBytes {
+			answer.NextPageToken = strconv.FormatInt(rows[len(rows)-1].GetSeq(), 10)
+			return false
 		}
 		withhold(row, filter)
 		if !req.GetWithInputs() && row.GetPayload() != nil {
 			row.Payload.Input, row.Payload.Change = nil, nil
 		}
-		answer.Records, room = append(answer.Records, row), room-proto.Size(row)
+		answer.Records, bytes = append(answer.Records, row), bytes+proto.Size(row)
+		return true
+	})
+	if err != nil {
+		return nil, err
 	}
-	return answer, err
+	return answer, admission.Need(ctx, 3*int64(bytes)) // The rows, and their encoding.
 }
 
 // withhold takes out of a row the private repositories that the person cannot read,
@@ -85,7 +89,7 @@ func withhold(row *pb.Record, filter store.Filter) {
 		history.PrivateReads = slices.DeleteFunc(history.PrivateReads, func(read *pb.PrivateRead) bool { return hidden(read.GetRepo()) })
 	}
 	// A refusal before any history was looked up may quote the request.
-	unsure := filter.Visible != nil && row.GetResult() == store.Refused && history == nil
+	unsure := filter.Visible != nil && row.GetResult() == store.Refused && history == nil && payload.GetRepeats() == 0
 	verdict := payload.GetVerdict()
 	unpublished := row.GetResult() != store.Allowed || payload.GetApprovedBy() != "" || payload.GetDryRun() || len(verdict.GetHold()) > 0
 	if unsure || len(history.GetPrivateReads()) < all && unpublished {

@@ -54,7 +54,7 @@ func (d *Desk) SaveInstruction(ctx context.Context, w *facts.World, req *pb.Save
 		if err != nil || old.Source.GetId() != caller.GetId() || !proto.Equal(first, whole) {
 			return fault.New(codes.AlreadyExists, "the id %q holds a different instruction, and nothing is overwritten: save under a new id", id)
 		}
-		return nil
+		return pipeline.ErrUnchanged
 	})
 	return &pb.SaveInstructionResponse{
 		Id: id, BodySha256: summary.GetBodySha256(), Url: w.ConsoleURL("/handoffs/" + id),
@@ -120,7 +120,7 @@ func (d *Desk) SubmitResult(ctx context.Context, w *facts.World, req *pb.SubmitR
 		if first, err := resultIn(h); err != nil || first.GetBody() != req.GetBody() {
 			return fault.New(codes.AlreadyExists, "instruction %s has a different result, and nothing is overwritten", id)
 		}
-		return nil
+		return pipeline.ErrUnchanged
 	}
 	err = d.Pipeline.Update(ctx, w, id, secretsIn(w, "the result", req.GetBody()), func(tx *store.Tx, row *pb.Record) error {
 		if caller.GetKind() == authn.Agent {

@@ -2,7 +2,6 @@ package pipeline
 
 import (
 	"context"
-	"log/slog"
 	"slices"
 	"strings"
 
@@ -131,7 +130,7 @@ func (p *Pipeline) decide(ctx context.Context, w *facts.World, input *pb.Input) 
 func (p *Pipeline) policyFailed(ctx context.Context, w *facts.World, err error) []*pb.Violation {
 	cause := w.Mask(err.Error())
 	if ctx.Err() == nil {
-		p.Audit.Line(ctx, w, slog.LevelError, "the policy failed", slog.String("error", cause))
+		p.Audit.Failure(ctx, w, "the policy failed", cause)
 	}
 	return []*pb.Violation{{Rule: "policy", Message: "the policy could not decide: " + cause, Fix: "Tell the person who looks after the policy."}}
 }
@@ -146,13 +145,19 @@ func (p *Pipeline) decideAtOnce(ctx context.Context, w *facts.World, about *pb.I
 	return decision, nil
 }
 
-// deny refuses a write. If the refusal shows the caller someone's edit, that counts as reading it.
+// deny refuses a write. If the refusal shows the caller the whole of someone's edit, that counts as reading it.
 func (p *Pipeline) deny(ctx context.Context, w *facts.World, decision audit.Decision) error {
-	shown := decision.Input.GetTarget().GetUnseenEdit().GetKey()
-	if shown != "" && slices.ContainsFunc(decision.Verdict.GetDeny(), func(v *pb.Violation) bool { return v.GetKey() == shown }) {
-		if err := p.Sources.NoteVersionsRead(ctx, w, strings.Fields(shown)...); err != nil {
+	key, deny := decision.Input.GetTarget().GetUnseenEdit().GetKey(), decision.Verdict.GetDeny()
+	at := slices.IndexFunc(deny, func(v *pb.Violation) bool { return key != "" && v.GetKey() == key })
+	switch {
+	case at < 0:
+	case slices.ContainsFunc(fault.Brief(deny), func(shown *pb.Violation) bool { return shown.GetMessage() == deny[at].GetMessage() }):
+		if err := p.Sources.NoteVersionsRead(ctx, w, strings.Fields(key)...); err != nil {
 			return err
 		}
+	default:
+		deny[at].Message = "someone has edited this since you wrote or read it, and its text is too long to show here"
+		deny[at].Fix = "Read it with get_issue or get_pull_request, keep their changes in your new text, and send it again."
 	}
 	return p.Audit.Deny(ctx, w, decision)
 }
@@ -173,9 +178,9 @@ func ResultOf(verdict *pb.Verdict) string {
 	return store.Allowed
 }
 
-// warnings returns a verdict's warnings as sentences.
+// warnings returns a verdict's warnings as sentences, in brief.
 func warnings(verdict *pb.Verdict) []string {
-	return names.Of(verdict.GetWarn(), func(v *pb.Violation) string {
+	return names.Of(fault.Brief(verdict.GetWarn()), func(v *pb.Violation) string {
 		return strings.TrimSpace(strings.TrimSuffix(v.GetMessage(), ".") + ". " + v.GetFix())
 	})
 }

@@ -112,7 +112,7 @@ func (p *Pipeline) attempt(ctx context.Context, w *facts.World, job job) (out Ou
 	out.Decision = decision
 	switch holds := decision.Verdict.GetHold(); {
 	case job.intent.JudgeOnly:
-		return out, p.Store.Note(ctx, audit.Row(w, ResultOf(decision.Verdict), decision))
+		return out, p.Audit.Note(ctx, w, audit.Row(w, ResultOf(decision.Verdict), decision))
 	case len(decision.Verdict.GetDeny()) > 0:
 		return out, p.deny(ctx, w, decision)
 	case write.Unchanged != nil || w.Call.Operation == "":

@@ -1,10 +1,9 @@
 package pipeline
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"log/slog"
-	"strings"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -27,11 +26,16 @@ func (p *Pipeline) noteRead(ctx context.Context, w *facts.World, decision audit.
 		return failure // It is recorded as refused.
 	}
 	row := audit.Row(w, store.Allowed, decision)
-	if failure != nil {
-		row.Payload.Detail = strings.ToValidUTF8(w.Mask(failure.Error()), "?")
+	if failure == nil {
+		return p.Audit.Report(ctx, w, p.Audit.Note(context.WithoutCancel(ctx), w, row))
 	}
-	return p.Audit.Report(ctx, w, cmp.Or(failure, p.Store.Note(context.WithoutCancel(ctx), row)))
+	failure = p.Audit.Report(ctx, w, failure)
+	p.Audit.NoteFailure(context.WithoutCancel(ctx), w, row, failure)
+	return failure
 }
+
+// ErrUnchanged is how a change tells Update that it has written nothing, since an earlier call did the same.
+var ErrUnchanged = fault.New(codes.AlreadyExists, "this was done before")
 
 // Update makes a change to the gate's own state, such as a handoff, if the policy allows it.
 // The change and its row in the audit log, whose detail is the subject, are durable together.
@@ -47,7 +51,11 @@ func (p *Pipeline) Update(ctx context.Context, w *facts.World, subject string, a
 	}
 	row := audit.Row(w, store.Allowed, decision)
 	row.Payload.Detail = w.Mask(subject)
-	return p.Audit.Fail(ctx, w, decision, p.Store.Change(ctx, func(tx *store.Tx) error { return change(tx, row) }, row))
+	err = p.Store.Change(ctx, func(tx *store.Tx) error { return change(tx, row) }, row)
+	if errors.Is(err, ErrUnchanged) {
+		err = p.Audit.Note(ctx, w, row)
+	}
+	return p.Audit.Fail(ctx, w, decision, err)
 }
 
 // answerWithoutWriting answers a write that would change nothing, a dry run or a trial.
@@ -73,7 +81,7 @@ func (p *Pipeline) answerWithoutWriting(ctx context.Context, w *facts.World, j j
 		}
 	}
 	result.Warnings, row.Payload.Made = warnings(decision.Verdict), result
-	return result, p.Store.Note(ctx, row)
+	return result, p.Audit.Note(ctx, w, row)
 }
 
 // hold stores the write whole, for a person to decide.
@@ -89,7 +97,7 @@ func (p *Pipeline) hold(ctx context.Context, w *facts.World, j job, write *ops.W
 	if err != nil {
 		return nil, err
 	}
-	held, err := store.NewHold(j.key, shown, request)
+	held, err := store.NewHold(ctx, j.key, shown, request)
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +121,7 @@ func (p *Pipeline) claim(ctx context.Context, w *facts.World, j job, write *ops.
 		Input:   &pb.Input{Caller: in.GetCaller(), Branch: in.GetBranch()},
 		TraceId: w.Call.Trace, ApprovedBy: row.GetPayload().GetApprovedBy(), Change: w.Change(write.Plan, write.Replaced),
 	}))
-	claimed.History = write.History
+	claimed.History, claimed.Awaited = write.History, func() bool { return ctx.Err() == nil }
 	budget := j.budget(w, write, decision.Input)
 	return claimed, p.Store.Change(ctx, func(tx *store.Tx) error { return tx.Claim(claimed, budget) }, row)
 }

@@ -85,7 +85,7 @@ func (p *Pipeline) earlierResult(ctx context.Context, w *facts.World, key store.
 	if result == nil {
 		return nil, err
 	}
-	return result, p.Store.Note(ctx, repeatRow(w, result))
+	return result, p.Audit.Note(ctx, w, repeatRow(w, result))
 }
 
 // checkRequestID fails a dry run or a trial whose request_id would fail the live call.

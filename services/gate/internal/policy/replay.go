@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/fault"
 )
 
 // Replay is what a policy makes of recorded decisions.
@@ -28,14 +29,14 @@ type Change struct {
 	// Was and Now are "allowed", "held" or "refused".
 	Was string `json:"was"`
 	Now string `json:"now"`
-	// Violations are what refuses or holds it now.
+	// Violations are what refuses or holds it now, in brief.
 	Violations []*pb.Violation `json:"violations,omitempty"`
 }
 
 // Replay judges recorded decisions again. progress, if not nil, is told how many records have been read.
 func (p *Policy) Replay(ctx context.Context, records iter.Seq2[*pb.Record, error], progress func(read int)) (*Replay, error) {
 	replay, read := &Replay{Changes: []Change{}}, 0
-	queue := make(chan *pb.Record, 64)
+	queue := make(chan *pb.Record, runtime.GOMAXPROCS(0))
 	var workers sync.WaitGroup
 	var changes sync.Mutex
 	for range runtime.GOMAXPROCS(0) {
@@ -87,7 +88,7 @@ func (p *Policy) rejudge(ctx context.Context, record *pb.Record) *Change {
 	if now == was || stillHeld {
 		return nil
 	}
-	return &Change{record.GetSeq(), record.GetAction(), record.GetAgent(), record.GetRepo(), was, now, violations}
+	return &Change{record.GetSeq(), record.GetAction(), record.GetAgent(), record.GetRepo(), was, now, fault.Brief(violations)}
 }
 
 // replayable reports whether the policy made the decision, with all facts before it.
@@ -99,7 +100,7 @@ func replayable(record *pb.Record) bool {
 	_, isOperation := writes()[input.GetAction()]
 	// These names are the gate's own. The first three refuse a write before its facts are looked up.
 	early := input.GetWrite() && refusedBy("repos", "tools", "read_only")
-	return isOperation && !early && !refusedBy("budget", "paused", "request", "unavailable")
+	return isOperation && !record.GetPayload().GetInputShortened() && !early && !refusedBy("budget", "paused", "request", "unavailable")
 }
 
 // result returns how an input is decided, with what refuses or holds it.

@@ -42,12 +42,6 @@ func (r *Rules) Tools() []string {
 
 // Budget returns the writes that the caller may make in an hour, in all and of one operation. -1 is no limit.
 func (r *Rules) Budget(action string) (total, forAction int) {
-	tighter := func(a, b int) int {
-		if a < 0 || b < 0 {
-			return max(a, b)
-		}
-		return min(a, b)
-	}
 	total, forAction = -1, -1
 	for _, ev := range r.evaluators {
 		total = tighter(total, ev.settings.Budgets.WritesPerHour)
@@ -56,6 +50,22 @@ func (r *Rules) Budget(action string) (total, forAction int) {
 		}
 	}
 	return total, forAction
+}
+
+// AuditRates returns the kilobytes a minute that the caller's reads and refusals may add to the audit log. -1 is no limit.
+func (r *Rules) AuditRates() (reads, refusals int) {
+	reads, refusals = -1, -1
+	for _, ev := range r.evaluators {
+		reads, refusals = tighter(reads, ev.settings.Budgets.AuditReads), tighter(refusals, ev.settings.Budgets.AuditRefusals)
+	}
+	return reads, refusals
+}
+
+func tighter(a, b int) int {
+	if a < 0 || b < 0 {
+		return max(a, b)
+	}
+	return min(a, b)
 }
 
 // MayApprove reports whether someone may decide on this caller's held writes and handoffs.

@@ -110,6 +110,9 @@ func (s *Server) derive(ctx context.Context, w *facts.World, purpose store.Purpo
 	}
 	secret, token := s.Tokens.Mint(purpose, w.Call.Caller, life)
 	return secret, token, s.Store.Change(ctx, func(tx *store.Tx) error {
+		if err := tx.AdmitToken(w.Call.Caller.GetId()); err != nil {
+			return err
+		}
 		if isCode {
 			if fresh, err := tx.RevokeToken(from.Hash); !fresh {
 				return cmp.Or(err, fault.New(codes.Unauthenticated, "this login link was used already: get a new one"))

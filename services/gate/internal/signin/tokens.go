@@ -124,7 +124,7 @@ func (s *Server) issue(ctx context.Context, spent []byte, c *pb.Connection, arri
 	return tokens, s.gate.Store.Change(ctx, func(tx *store.Tx) error {
 		// Another replica may have spent it, or ended the connection, since it was read.
 		v, err := tx.Voucher(spent)
-		if err := cmp.Or(err, usable(v, arrived)); err != nil {
+		if err := cmp.Or(err, usable(v, arrived), tx.AdmitToken(c.GetCaller().GetId())); err != nil {
 			return err
 		}
 		return cmp.Or(tx.Spend(spent, c, refreshLife), tx.AddVoucher(digest(tokens.RefreshToken), c.GetId(), "", refreshLife), tx.AddToken(access))

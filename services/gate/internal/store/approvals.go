@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/anypb"
 
 	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/admission"
 	"forgegate/services/gate/internal/fault"
 )
 
@@ -32,8 +33,16 @@ const openHold = `(state = 'approved' OR state = 'pending' AND expires_at > $1)`
 // notInFlight is the condition for a hold whose write has not been sent, or has failed.
 const notInFlight = `NOT EXISTS (SELECT 1 FROM writes WHERE lease_until IS NOT NULL AND operation = approvals.id)`
 
-// MaxPendingHolds limits how many holds of one caller may wait at a time.
-const MaxPendingHolds = 200
+const (
+	// MaxPendingHolds limits how many holds of one caller may wait at a time, and maxPendingBytes what they take together.
+	MaxPendingHolds = 200
+	maxPendingBytes = 256 << 20
+	// maxSummaryBytes bounds a hold in a list. What a person reviews is always whole.
+	maxSummaryBytes = 16 << 10
+)
+
+// heldBytes is what the hold of a row of approvals takes.
+const heldBytes = `(SELECT length(shown) FROM held WHERE id = approvals.id) + coalesce((SELECT length(request) FROM held_requests WHERE id = approvals.id), 0)`
 
 // Hold is a held write, ready to be stored.
 type Hold struct {
@@ -43,7 +52,10 @@ type Hold struct {
 }
 
 // NewHold encodes an approval and the request from which its plan can be made again.
-func NewHold(key Idempotency, approval *pb.Approval, request proto.Message) (*Hold, error) {
+func NewHold(ctx context.Context, key Idempotency, approval *pb.Approval, request proto.Message) (*Hold, error) {
+	if err := admission.Need(ctx, loadFactor*int64(proto.Size(approval)+proto.Size(request))); err != nil {
+		return nil, err
+	}
 	shown, err := proto.Marshal(approval)
 	if err != nil {
 		return nil, err
@@ -58,16 +70,23 @@ func NewHold(key Idempotency, approval *pb.Approval, request proto.Message) (*Ho
 		Summary: approval.GetSummary(), Holds: approval.GetHolds(), PrivateRepos: approval.GetPrivateRepos(), PrivateRepoUrls: approval.GetPrivateRepoUrls(),
 		CreatedAt: approval.GetCreatedAt(), ExpiresAt: approval.GetExpiresAt(),
 	}}
+	abridge(h.summary)
 	h.request, err = proto.Marshal(wrapped)
 	return h, err
 }
 
+func abridge(summary *pb.Approval) {
+	if proto.Size(summary) > maxSummaryBytes {
+		summary.Summary, summary.Holds = fault.Elide(summary.GetSummary(), maxSummaryBytes/4), fault.Brief(summary.GetHolds())
+	}
+}
+
 // AddHold stores a hold and charges the budget. It fails with ErrClaimed if an open hold or a write has its key.
 func (tx *Tx) AddHold(h *Hold, decision *pb.Record, budget *Budget) error {
-	var open, same int
-	_, err := tx.One(`SELECT count(*), count(CASE WHEN retry_key = $3 THEN 1 END)
+	var open, bytes, same int
+	_, err := tx.One(`SELECT count(*), coalesce(sum(`+heldBytes+`), 0), count(CASE WHEN retry_key = $3 THEN 1 END)
 		+ (SELECT count(*) FROM writes WHERE caller = $2 AND retry_key = $3 AND (keep_until IS NULL OR keep_until > $1))
-		FROM approvals WHERE caller = $2 AND `+openHold, []any{tx.Now.UnixMicro(), decision.GetCaller(), h.Key}, &open, &same)
+		FROM approvals WHERE caller = $2 AND `+openHold, []any{tx.Now.UnixMicro(), decision.GetCaller(), h.Key}, &open, &bytes, &same)
 	switch {
 	case err != nil:
 		return err
@@ -76,6 +95,11 @@ func (tx *Tx) AddHold(h *Hold, decision *pb.Record, budget *Budget) error {
 	case open >= MaxPendingHolds:
 		return fault.Refuse(&pb.Violation{
 			Rule: "budget", Message: fmt.Sprintf("%d of your writes wait for a person already, which is the limit", open), Fix: "Wait until some are decided.",
+		})
+	case bytes+len(h.shown)+len(h.request) > maxPendingBytes:
+		return fault.Refuse(&pb.Violation{
+			Rule: "budget", Message: fmt.Sprintf("with this, your writes that wait for a person would take more than %d MiB, which is the limit", maxPendingBytes>>20),
+			Fix: "Wait until some are decided, or send less.",
 		})
 	}
 	if err := tx.Admit(decision, budget); err != nil {
@@ -170,6 +194,9 @@ func (s *Store) WholeApproval(ctx context.Context, id string) (*pb.Approval, err
 	if err != nil {
 		return nil, err
 	}
+	if err := s.needRoom(ctx, `SELECT length(shown) FROM held WHERE id = $1`, id); err != nil {
+		return nil, err
+	}
 	var shown []byte
 	if _, err := s.one(ctx, `SELECT shown FROM held WHERE id = $1`, []any{id}, &shown); err != nil {
 		return nil, err
@@ -181,6 +208,15 @@ func (s *Store) WholeApproval(ctx context.Context, id string) (*pb.Approval, err
 	whole.Sha256 = SHA256(shown)
 	whole.State, whole.DecidedBy, whole.Reason, whole.Result = current.GetState(), current.GetDecidedBy(), current.GetReason(), current.GetResult()
 	return whole, nil
+}
+
+// needRoom takes memory for a stored message, whose length the query gives.
+func (s *Store) needRoom(ctx context.Context, query, id string) error {
+	var bytes int64
+	if _, err := s.one(ctx, query, []any{id}, &bytes); err != nil {
+		return err
+	}
+	return admission.Need(ctx, loadFactor*bytes)
 }
 
 // SHA256 returns the hash of data in hex.
@@ -203,6 +239,9 @@ type HeldWrite struct {
 func (s *Store) HeldWrite(ctx context.Context, id string) (held *HeldWrite, err error) {
 	held = &HeldWrite{}
 	if held.Approval, err = s.WholeApproval(ctx, id); err != nil {
+		return nil, err
+	}
+	if err := s.needRoom(ctx, `SELECT length(request) FROM held_requests WHERE id = $1`, id); err != nil {
 		return nil, err
 	}
 	var request anypb.Any
@@ -264,6 +303,7 @@ func (s *Store) approvals(ctx context.Context, where string, args ...any) (found
 		a, result := &pb.Approval{}, &pb.WriteResult{}
 		var reason []byte
 		err := rows.Scan(Column{a}, &a.State, &a.DecidedBy, &reason, Column{result})
+		abridge(a) // A store of format 2 or older has them whole.
 		a.Reason = string(reason)
 		if a.GetState() == Done {
 			a.Result = result

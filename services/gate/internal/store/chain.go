@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
-	"database/sql"
 	"encoding/binary"
 	"encoding/hex"
 	"strconv"
@@ -12,7 +11,6 @@ import (
 	"time"
 
 	"google.golang.org/grpc/codes"
-	"google.golang.org/protobuf/proto"
 
 	pb "forgegate/proto/forgegate/v1"
 	"forgegate/services/gate/internal/fault"
@@ -20,48 +18,6 @@ import (
 
 // stretch is how many consecutive records share their rows in the activity table.
 const stretch = 2048
-
-const entryColumns = `seq, at, operation, result, action, caller, agent, team, via, repo, rules, digest, hash, payload`
-
-// entry is a row of the audit log, as stored.
-type entry struct {
-	seq, at                                                          int64
-	operation, result, action, caller, agent, team, via, repo, rules string
-	digest, hash, payload                                            []byte
-}
-
-func newEntry(r *pb.Record) (*entry, error) {
-	payload, err := proto.MarshalOptions{}.MarshalAppend([]byte{}, r.GetPayload())
-	digest := sha256.Sum256(payload)
-	return &entry{
-		at: r.GetTime().AsTime().UnixMicro(), operation: r.GetOperationId(), result: r.GetResult(), action: r.GetAction(),
-		caller: r.GetCaller(), agent: r.GetAgent(), team: r.GetTeam(), via: r.GetVia(), repo: r.GetRepo(),
-		rules: strings.Join(r.GetRules(), " "), digest: digest[:], payload: payload,
-	}, err
-}
-
-func scanEntry(rows *sql.Rows, more ...any) (*entry, error) {
-	var e entry
-	return &e, rows.Scan(append([]any{
-		&e.seq, &e.at, &e.operation, &e.result, &e.action, &e.caller, &e.agent, &e.team, &e.via, &e.repo, &e.rules, &e.digest, &e.hash, &e.payload,
-	}, more...)...)
-}
-
-func (e *entry) record() (*pb.Record, error) {
-	r := &pb.Record{
-		Seq: e.seq, Time: timestamp(e.at), OperationId: e.operation, Result: e.result, Action: e.action,
-		Caller: e.caller, Agent: e.agent, Team: e.team, Via: e.via, Repo: e.repo, Rules: strings.Fields(e.rules),
-		PayloadSha256: hex.EncodeToString(e.digest), Hash: hex.EncodeToString(e.hash),
-	}
-	if len(e.payload) == 0 {
-		return r, nil
-	}
-	r.Payload = &pb.Payload{}
-	if err := proto.Unmarshal(e.payload, r.Payload); err != nil {
-		return nil, broken("the payload of record %d is unreadable", e.seq)
-	}
-	return r, nil
-}
 
 // link returns the entry's hash: SHA-256 over the previous hash, seq and time as
 // big-endian 64-bit numbers, each text column after its 64-bit length, and the
@@ -97,15 +53,15 @@ func (tx *Tx) extendChain() error {
 		seq++
 		e.seq = seq
 		hash = e.link(hash)
-		_, err := tx.Exec(`INSERT INTO records (`+entryColumns+`) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)`,
+		_, err := tx.Exec(`INSERT INTO records (`+linkColumns+`, payload) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)`,
 			e.seq, e.at, e.operation, e.result, e.action, e.caller, e.agent, e.team, e.via, e.repo, e.rules, e.digest, hash, e.payload)
 		if err != nil {
 			return err
 		}
 		key := activityKey{seq / stretch, e.at - e.at%time.Hour.Microseconds(), "", e.result, e.agent, e.team, e.repo}
-		counts[key]++
+		counts[key] += e.calls
 		for key.rule = range strings.FieldsSeq(e.rules) {
-			counts[key]++
+			counts[key] += e.calls
 		}
 	}
 	for k, n := range counts {
@@ -123,12 +79,7 @@ func (tx *Tx) extendChain() error {
 // walk visits the entries after a seq in order, in short reads that hold nothing up.
 func (s *Store) walk(ctx context.Context, after int64, visit func(*entry) error) error {
 	for {
-		var entries []*entry
-		err := s.each(ctx, `SELECT `+entryColumns+` FROM records WHERE seq > $1 ORDER BY seq LIMIT 200`, []any{after}, func(rows *sql.Rows) error {
-			e, err := scanEntry(rows)
-			entries = append(entries, e)
-			return err
-		})
+		entries, err := s.entries(ctx, `''`, `seq > $1 ORDER BY seq LIMIT $2`, after, pageEntries)
 		if err != nil || len(entries) == 0 {
 			return err
 		}
@@ -144,7 +95,7 @@ func (s *Store) walk(ctx context.Context, after int64, visit func(*entry) error)
 // Export visits the records after a seq, oldest first.
 func (s *Store) Export(ctx context.Context, after int64, visit func(*pb.Record) error) error {
 	return s.walk(ctx, after, func(e *entry) error {
-		record, err := e.record()
+		record, err := s.record(ctx, e)
 		if err != nil {
 			return err
 		}
@@ -163,12 +114,18 @@ func (s *Store) Verify(ctx context.Context, kept string) (*pb.VerifyRecordsRespo
 	var lastDropped, mayDrop int64
 	found := kept == ""
 	err := s.walk(ctx, 0, func(e *entry) error {
-		digest := sha256.Sum256(e.payload)
-		intact := bytes.Equal(digest[:], e.digest)
+		var intact, dropped bool
+		err := s.withPayload(ctx, e, func(payload []byte) error {
+			digest := sha256.Sum256(payload)
+			intact, dropped = bytes.Equal(digest[:], e.digest), len(payload) == 0
+			return nil
+		})
 		switch {
+		case err != nil:
+			return err
 		case e.seq != last.seq+1:
 			return broken("record %d is missing", last.seq+1)
-		case !bytes.Equal(e.link(last.hash), e.hash), !intact && len(e.payload) > 0, e.seq == end && !bytes.Equal(e.hash, endHash):
+		case !bytes.Equal(e.link(last.hash), e.hash), !intact && !dropped, e.seq == end && !bytes.Equal(e.hash, endHash):
 			return broken("record %d was changed", e.seq)
 		case !intact:
 			lastDropped = e.seq

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"fmt"
+	"time"
 
 	pb "forgegate/proto/forgegate/v1"
 	"forgegate/services/gate/internal/fault"
@@ -53,13 +55,31 @@ func (r Reader) Handoff(id string) (*Handoff, error) {
 	return &h, nil
 }
 
+// A caller may save maxUnreleasedBytes of instructions in unreleasedWindow, not counting those that a person releases.
+const (
+	maxUnreleasedBytes = 64 << 20
+	unreleasedWindow   = 7 * 24 * time.Hour
+)
+
 // AddHandoff stores a new handoff. Saving counts as a write against pause and budget.
 func (tx *Tx) AddHandoff(h *Handoff, decision *pb.Record, budget *Budget) error {
 	if err := tx.Admit(decision, budget); err != nil {
 		return err
 	}
-	_, err := tx.Exec(`INSERT INTO handoffs (`+handoffColumns+`, changed_at, instruction) VALUES ($1, 'saved', $2, $3, '', '', '', '', $4, $6, '', $2, $5)`,
-		h.ID, h.Summary.GetSavedAt().AsTime().UnixMicro(), Column{h.Source}, Column{h.Summary}, h.Instruction, h.InstructionTaints)
+	var unreleased int
+	_, err := tx.One(`SELECT coalesce(sum(length(instruction)), 0) FROM handoffs WHERE state = 'saved' AND caller = $1 AND saved_at > $2`,
+		[]any{h.Source.GetId(), tx.Now.Add(-unreleasedWindow).UnixMicro()}, &unreleased)
+	if err != nil {
+		return err
+	}
+	if unreleased+len(h.Instruction) > maxUnreleasedBytes {
+		return fault.Refuse(&pb.Violation{
+			Rule: "budget", Message: fmt.Sprintf("you have saved %d MiB of instructions this week that nobody has released, which is the limit", maxUnreleasedBytes>>20),
+			Fix: "Ask a person to release some.",
+		})
+	}
+	_, err = tx.Exec(`INSERT INTO handoffs (`+handoffColumns+`, changed_at, instruction, caller) VALUES ($1, 'saved', $2, $3, '', '', '', '', $4, $6, '', $2, $5, $7)`,
+		h.ID, h.Summary.GetSavedAt().AsTime().UnixMicro(), Column{h.Source}, Column{h.Summary}, h.Instruction, h.InstructionTaints, h.Source.GetId())
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,11 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 )
 
-const remoteTimeout = 15 * time.Second
+const (
+	remoteTimeout = 15 * time.Second
+	// loadFactor is the memory that a stored message takes, per byte, as it passes through the driver and is decoded.
+	loadFactor = 3
+)
 
 // Reader runs queries: on the pool, or inside a transaction.
 type Reader struct {

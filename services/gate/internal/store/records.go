@@ -2,12 +2,13 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	pb "forgegate/proto/forgegate/v1"
 )
@@ -75,61 +76,59 @@ const outcomeColumn = `CASE WHEN result = 'allowed' AND operation <> '' THEN coa
 	SELECT o.result FROM records o WHERE o.operation = records.operation AND o.operation <> '' AND o.seq > records.seq
 	AND o.result IN ('done', 'failed', 'unknown') ORDER BY o.result = 'unknown', o.seq LIMIT 1), '') ELSE '' END`
 
-// Records returns up to limit records before a seq, newest first. It reads only the
-// stretches in which the activity table counts a match.
-func (s *Store) Records(ctx context.Context, f Filter, before int64, limit int) ([]*pb.Record, error) {
+// Records visits the records before a seq, newest first, until visit returns false. It reads
+// only the stretches in which the activity table counts a match.
+func (s *Store) Records(ctx context.Context, f Filter, before int64, visit func(*pb.Record) bool) error {
 	where := f.clause().and("at >= ?", f.since())
 	if f.GetRule() != "" {
 		where = where.and(`replace(' ' || rules || ' ', ?, '') <> ' ' || rules || ' '`, " "+f.GetRule()+" ")
 	}
-	var found []*pb.Record
-	for before > 1 && len(found) < limit {
+	const page = 64
+	for before > 1 {
 		// The arithmetic keeps the planner on the primary key, which has the order that is wanted.
 		next := f.clause().and("hour + 0 > ?", f.sinceHour()).and("rule || '' = ?", f.GetRule()).and("stretch <= ?", (before-1)/stretch)
 		var at int64
 		if ok, err := s.one(ctx, `SELECT stretch FROM activity WHERE `+next.sql+` ORDER BY stretch DESC LIMIT 1`, next.args, &at); !ok {
-			return found, err
+			return err
 		}
 		part := where.and("seq >= ?", at*stretch).and("seq < ?", min(before, (at+1)*stretch))
-		records, err := s.records(ctx, fmt.Sprintf("%s ORDER BY seq DESC LIMIT $%d", part.sql, len(part.args)+1), append(part.args, limit)...)
+		entries, err := s.entries(ctx, outcomeColumn, fmt.Sprintf("%s ORDER BY seq DESC LIMIT %d", part.sql, page), part.args...)
+		if err != nil {
+			return err
+		}
+		if before = at * stretch; len(entries) == page {
+			before = entries[page-1].seq
+		}
+		for _, e := range entries {
+			record, err := s.record(ctx, e)
+			if err != nil || f.ShowsRow(record) && !visit(record) {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Operation returns the rows of one operation, named by its id or by a row's seq. Each payload takes at most half of the room that is left.
+func (s *Store) Operation(ctx context.Context, id string) (records []*pb.Record, err error) {
+	const ofOperation = `operation = $1 AND operation <> '' ORDER BY seq`
+	var entries []*entry
+	if seq, notNumber := strconv.ParseInt(id, 10, 64); notNumber != nil {
+		entries, err = s.entries(ctx, outcomeColumn, ofOperation, id)
+	} else if entries, err = s.entries(ctx, outcomeColumn, `seq = $1`, seq); err == nil && len(entries) > 0 && entries[0].operation != "" {
+		entries, err = s.entries(ctx, outcomeColumn, ofOperation, entries[0].operation)
+	}
+	if err != nil {
+		return nil, err
+	}
+	room := 2 * MaxPayloadBytes
+	for _, e := range entries {
+		record, err := s.record(ctx, e)
 		if err != nil {
 			return nil, err
 		}
-		if before = at * stretch; len(records) == limit {
-			before = records[limit-1].GetSeq()
-		}
-		found = append(found, slices.DeleteFunc(records, func(r *pb.Record) bool { return !f.ShowsRow(r) })...)
+		record.Payload = Shorten(record.GetPayload(), room/2)
+		records, room = append(records, record), room-proto.Size(record)
 	}
-	return found[:min(limit, len(found))], nil
-}
-
-// Operation returns the rows of one operation, named by its id or by a row's seq.
-func (s *Store) Operation(ctx context.Context, id string) ([]*pb.Record, error) {
-	if seq, err := strconv.ParseInt(id, 10, 64); err == nil {
-		records, err := s.records(ctx, `seq = $1`, seq)
-		if err != nil || len(records) == 0 || records[0].GetOperationId() == "" {
-			return records, err
-		}
-		id = records[0].GetOperationId()
-	}
-	return s.records(ctx, `operation = $1 AND operation <> '' ORDER BY seq`, id)
-}
-
-func (s *Store) records(ctx context.Context, where string, args ...any) ([]*pb.Record, error) {
-	var records []*pb.Record
-	err := s.each(ctx, `SELECT `+entryColumns+`, `+outcomeColumn+` FROM records WHERE `+where, args, func(rows *sql.Rows) error {
-		var outcome string
-		e, err := scanEntry(rows, &outcome)
-		if err != nil {
-			return err
-		}
-		record, err := e.record()
-		if err != nil {
-			return err
-		}
-		record.Outcome = outcome
-		records = append(records, record)
-		return nil
-	})
-	return records, err
+	return records, nil
 }

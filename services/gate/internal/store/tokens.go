@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"math"
 	"strings"
+	"time"
 
 	pb "forgegate/proto/forgegate/v1"
 	"forgegate/services/gate/internal/fault"
@@ -48,6 +49,19 @@ func tokenName(callerID string) string {
 	}
 	name, _, _ := strings.Cut(rest, "/")
 	return name
+}
+
+// maxTokensAnHour bounds the sessions, login codes and access tokens of one caller.
+const maxTokensAnHour = 1000
+
+// AdmitToken fails if the caller has had too many tokens lately. Call it before anything is changed.
+func (tx *Tx) AdmitToken(caller string) error {
+	var made int
+	_, err := tx.One(`SELECT count(*) FROM tokens WHERE caller_id = $1 AND created_at > $2`, []any{caller, tx.Now.Add(-time.Hour).UnixMicro()}, &made)
+	if made >= maxTokensAnHour {
+		return fault.Later(10*time.Minute, "you have had %d sessions, login links or access tokens in the last hour, which is the limit", made)
+	}
+	return err
 }
 
 // AddToken stores a token. The name of an active named token cannot be taken again.

@@ -78,6 +78,17 @@ func (s *Store) Flush(ctx context.Context) error {
 	return s.Append(ctx)
 }
 
+// Check fails while the store does, and costs nothing otherwise.
+func (s *Store) Check(ctx context.Context) error {
+	s.writer.mu.Lock()
+	failing := s.writer.failing
+	s.writer.mu.Unlock()
+	if !failing {
+		return nil
+	}
+	return s.Ping(ctx)
+}
+
 // Note queues a record for the next transaction. It fails while the store does, so
 // that calls are not served unrecorded.
 func (s *Store) Note(ctx context.Context, record *pb.Record) error {
@@ -240,7 +251,7 @@ func (w *writer) transact(batch []*job, notes []*entry) (err error) {
 		_, _ = w.conn.ExecContext(ctx, w.store.dialect.scrub) // The change is durable, and later writes overwrite the journal too.
 	}
 	for _, e := range tx.entries {
-		w.store.Appended.WithLabelValues(e.result).Inc()
+		w.store.Appended.WithLabelValues(e.result).Add(float64(e.calls))
 	}
 	return nil
 }

@@ -45,8 +45,12 @@ type Write struct {
 	Plan     *pb.Plan
 	// History is what the claim adds to the caller's.
 	History []HistoryItem
+	// Awaited, if set, reports whether the caller still waits for the answer.
+	Awaited func() bool
 	// effect names a commit's change to its files, and undo the change that would revert it.
 	effect, undo string
+	// paths names the set of those files. It is not stored.
+	paths string
 }
 
 // NewWrite keeps of a plan only what it takes to find the write on the forge.
@@ -59,14 +63,15 @@ func NewWrite(key Idempotency, repo RepoKey, plan *pb.Plan, decision *pb.Record)
 	w.Plan = &pb.Plan{Change: &pb.Plan_RefUpdate{RefUpdate: &pb.RefUpdate{
 		Branch: update.GetBranch(), OldCommit: update.GetOldCommit(), NewCommit: update.GetNewCommit(),
 	}}}
-	var effect, undo []string
+	var effect, undo, paths []string
 	for _, commit := range update.GetCommits() {
 		for _, f := range commit.GetFiles() {
 			from, to := f.GetOldMode()+f.GetOldBlob(), f.GetNewMode()+f.GetNewBlob()
 			effect, undo = append(effect, f.GetPath()+" "+from+" "+to), append(undo, f.GetPath()+" "+to+" "+from)
+			paths = append(paths, f.GetPath())
 		}
 	}
-	w.effect, w.undo = hashOfSet(effect), hashOfSet(undo)
+	w.effect, w.undo, w.paths = hashOfSet(effect), hashOfSet(undo), hashOfSet(paths)
 	return w
 }
 
@@ -112,7 +117,7 @@ func (tx *Tx) Claim(w *Write, budget *Budget) error {
 	n, err := tx.Exec(`INSERT INTO writes (caller, retry_key, operation, fingerprint, branch, keep_for, lease_until, decision, plan, repo_url, undo, effect)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $11, $12, $13) ON CONFLICT (caller, retry_key) DO UPDATE SET operation = $3, fingerprint = $4,
 		branch = $5, keep_for = $6, lease_until = $7, decision = $8, plan = $9, repo_url = $11, undo = $12, effect = $13,
-		keep_until = NULL, result = NULL WHERE writes.keep_until <= $10`,
+		keep_until = NULL, result = NULL, target = '', product = '' WHERE writes.keep_until <= $10`,
 		w.row(w.Fingerprint, w.Subject, w.KeepFor.Microseconds(), tx.Now.Add(Lease).UnixMicro(), Column{w.Decision}, Column{w.storedPlan()},
 			tx.Now.UnixMicro(), w.Repo, w.undo, w.effect)...)
 	if n == 0 {
@@ -151,19 +156,18 @@ func (tx *Tx) Extend(w *Write, by time.Duration) error {
 // Complete ends a write that landed. Its result answers repeats, the caller owns
 // what it made, and its approval, if it has one, is done.
 func (tx *Tx) Complete(w *Write, result *pb.WriteResult, made Made) (err error) {
+	if err := tx.freeEarlierKeys(w, made); err != nil {
+		return err
+	}
 	if w.KeepFor == 0 {
 		err = tx.Release(w)
 	} else {
-		_, err = tx.Exec(`UPDATE writes SET lease_until = NULL, decision = NULL, plan = NULL, keep_until = $4, result = $5 WHERE `+inFlight,
-			w.row(tx.Now.Add(w.KeepFor).UnixMicro(), Column{result})...)
+		target, product := w.freedBy(made)
+		_, err = tx.Exec(`UPDATE writes SET lease_until = NULL, decision = NULL, plan = NULL, keep_until = $4, result = $5, target = $6, product = $7
+			WHERE `+inFlight, w.row(tx.Now.Add(w.KeepFor).UnixMicro(), Column{result}, target, product)...)
 	}
 	if err == nil && w.Approved() {
 		err = tx.closeAsDone(w.Decision.GetOperationId(), result)
-	}
-	if err == nil && made.From != "" {
-		// The same commit again, after it was reverted or its branch deleted, is a new write and not a repeat.
-		_, err = tx.Exec(`DELETE FROM writes WHERE caller = $1 AND branch = $2 AND branch <> '' AND retry_key = fingerprint AND lease_until IS NULL
-			AND ($3 OR undo = $4)`, w.Decision.GetCaller(), made.Thing, made.deletes(), w.effect)
 	}
 	if err != nil {
 		return err

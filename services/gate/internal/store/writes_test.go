@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -45,7 +44,7 @@ func claim(ctx context.Context, s *store.Store, w *store.Write) error {
 
 func hold(ctx context.Context, s *store.Store, id string, key store.Idempotency) error {
 	return s.Change(ctx, func(tx *store.Tx) error {
-		held, err := store.NewHold(key, &pb.Approval{Id: id, ExpiresAt: timestamppb.New(tx.Now.Add(time.Hour))}, &pb.AddCommentRequest{})
+		held, err := store.NewHold(ctx, key, &pb.Approval{Id: id, ExpiresAt: timestamppb.New(tx.Now.Add(time.Hour))}, &pb.AddCommentRequest{})
 		return cmp.Or(err, tx.AddHold(held, &pb.Record{Caller: "claude"}, nil))
 	})
 }
@@ -172,8 +171,7 @@ func TestARowIsHiddenWithItsRepositoryAndNotItsNamesake(t *testing.T) {
 		for _, address := range []string{string(app), "https://second.example/acme/app"} {
 			require.NoError(t, s.Append(t.Context(), &pb.Record{Result: store.Allowed, Repo: "acme/app", Payload: &pb.Payload{RepoUrl: address}}))
 		}
-		rows, err := s.Records(t.Context(), store.Filter{Visible: func(repo string) bool { return repo == "acme/app" || repo == string(app) }}, math.MaxInt64, 10)
-		require.NoError(t, err)
+		rows := listed(t, s, store.Filter{Visible: func(repo string) bool { return repo == "acme/app" || repo == string(app) }})
 		require.Len(t, rows, 1)
 		assert.Equal(t, string(app), rows[0].GetPayload().GetRepoUrl())
 	})

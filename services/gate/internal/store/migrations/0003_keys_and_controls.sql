@@ -61,3 +61,14 @@ CREATE TABLE clearances (
   PRIMARY KEY (caller, kind, subject),
   FOREIGN KEY (caller, kind, subject) REFERENCES marks ON DELETE CASCADE
 );
+
+-- For a finished write without a request_id, whose caller had its answer: what it wrote to, and what it
+-- made. The caller's next write to either frees its key.
+ALTER TABLE writes ADD COLUMN target TEXT NOT NULL DEFAULT '';
+ALTER TABLE writes ADD COLUMN product TEXT NOT NULL DEFAULT '';
+CREATE INDEX writes_by_target ON writes (caller, target) WHERE target <> '';
+CREATE INDEX writes_by_product ON writes (caller, product) WHERE product <> '';
+
+-- The caller id of a handoff's source. Older handoffs count against nobody.
+ALTER TABLE handoffs ADD COLUMN caller TEXT NOT NULL DEFAULT '';
+CREATE INDEX handoffs_unreleased ON handoffs (caller, saved_at) WHERE state = 'saved';
