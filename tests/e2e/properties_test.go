@@ -76,7 +76,7 @@ func TestEveryRouteGivesOneVerdictAndWhatLandsWasJudged(t *testing.T) {
 	t.Parallel()
 	github := rig.Practice(t)
 	github.Repo(t, practice.Repo{Owner: "acme", Name: "app", Files: seedFiles})
-	w := newWorld(t, "files: {deny: ['db/**']}\nbudgets: {writes_per_hour: -1}\n", onGitHub(github))
+	w := newWorld(t, "files: {deny: ['db/**']}\nbudgets: {writes_per_hour: -1, audit_reads_kb_per_minute: -1, audit_refusals_kb_per_minute: -1}\n", onGitHub(github))
 	claude := w.agent("claude", repo{name: "acme/app"})
 	local := claude.clone()
 	main := local.git("rev-parse", "HEAD")
