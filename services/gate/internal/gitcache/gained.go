@@ -177,13 +177,13 @@ func (n *netChange) add(ctx context.Context, foundation string, accepted, vouchi
 	if len(forks) == 0 {
 		forks = []string{""} // An unrelated history starts from nothing.
 	}
-	defer n.store.room.scope()()
 	var known []*snapshot
 	for _, id := range slices.Concat(forks, accepted, vouching) {
 		files, err := n.store.snapshotOf(ctx, id)
 		if err != nil {
 			return err
 		}
+		defer files.forget()
 		known = append(known, files)
 	}
 	theirs, err := n.store.treeOf(ctx, foundation)

@@ -80,6 +80,9 @@ func (t *tracking) rulesIn(ctx context.Context, dir string) ([]filterRule, error
 	if rules, ok := t.rules[dir]; ok {
 		return rules, nil
 	}
+	if len(t.rules) >= maxKeptFolders {
+		clear(t.rules)
+	}
 	path := join(dir, ".gitattributes")
 	e, err := t.files.entry(ctx, path)
 	if t.rules[dir] = nil; err != nil || e.kind() != "file" {

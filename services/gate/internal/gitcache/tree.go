@@ -65,8 +65,12 @@ func kindOf(mode string) string {
 // tree is a folder's entries by name.
 type tree map[string]entry
 
-// entryBytes is what an entry takes in a tree, and in the lists that are made from it.
-const entryBytes = 128
+const (
+	// folderBytes is what any tree takes, and entryBytes what an entry takes in it and in the lists that are made from it.
+	folderBytes, entryBytes = 400, 128
+	// maxKeptFolders is how many folders a snapshot remembers.
+	maxKeptFolders = 4096
+)
 
 // tree reads a folder, and returns the room that it took. The empty id is an empty folder.
 func (s *store) tree(ctx context.Context, id string) (t tree, taken int64, err error) {
@@ -76,7 +80,7 @@ func (s *store) tree(ctx context.Context, id string) (t tree, taken int64, err e
 	before := s.room.used
 	data, err := s.read(ctx, id, "the listing of a folder", MaxReadBytes)
 	if err == nil {
-		err = s.room.take(ctx, entryBytes*int64(s.format.entriesIn(data)))
+		err = s.room.take(ctx, folderBytes+entryBytes*int64(s.format.entriesIn(data)))
 	}
 	if err != nil {
 		return nil, 0, err
@@ -128,14 +132,24 @@ func (t tree) encode() string {
 	return data.String()
 }
 
-// snapshot looks up paths below one tree, reading each folder once.
+// snapshot looks up paths below one tree, and remembers the folders that it reads.
 type snapshot struct {
 	store   *store
 	root    string
 	folders map[string]tree
+	// taken is the room of the folders.
+	taken int64
 }
 
-func (s *store) snapshot(root string) *snapshot { return &snapshot{s, root, map[string]tree{}} }
+func (s *store) snapshot(root string) *snapshot {
+	return &snapshot{store: s, root: root, folders: map[string]tree{}}
+}
+
+// forget drops the folders, and frees their room.
+func (s *snapshot) forget() {
+	s.store.room.free(s.taken)
+	s.folders, s.taken = map[string]tree{}, 0
+}
 
 func (s *store) snapshotOf(ctx context.Context, commit string) (*snapshot, error) {
 	root, err := s.treeOf(ctx, commit)
@@ -147,13 +161,16 @@ func (s *snapshot) folder(ctx context.Context, path string) (tree, error) {
 	if t, ok := s.folders[path]; ok {
 		return t, nil
 	}
+	if len(s.folders) >= maxKeptFolders {
+		s.forget()
+	}
 	e, err := s.entry(ctx, path)
 	if err != nil {
 		return nil, err
 	}
-	t, _, err := s.store.tree(ctx, e.subtree())
+	t, taken, err := s.store.tree(ctx, e.subtree())
 	if err == nil {
-		s.folders[path] = t
+		s.folders[path], s.taken = t, s.taken+taken
 	}
 	return t, err
 }
@@ -174,7 +191,7 @@ func (s *snapshot) with(ctx context.Context, dir string, changes map[string]entr
 	if err != nil {
 		return entry{}, err
 	}
-	if err := s.store.room.take(ctx, entryBytes*int64(len(old))); err != nil {
+	if err := s.store.room.take(ctx, folderBytes+entryBytes*int64(len(old))); err != nil {
 		return entry{}, err
 	}
 	t := maps.Clone(old)

@@ -95,7 +95,6 @@ func (s *store) differ(ctx context.Context, c trunkChange, essence func([]byte) 
 func (v *View) Keepers(ctx context.Context, files []OldFile) ([][]string, error) {
 	keepers := make([][]string, len(files))
 	for _, branch := range slices.Sorted(maps.Keys(v.refs.heads)) {
-		endScope := v.store.room.scope()
 		tree, err := v.store.snapshotOf(ctx, v.Head(branch))
 		if err != nil {
 			return nil, err
@@ -109,7 +108,7 @@ func (v *View) Keepers(ctx context.Context, files []OldFile) ([][]string, error)
 				keepers[i] = append(keepers[i], branch)
 			}
 		}
-		endScope()
+		tree.forget()
 	}
 	return keepers, nil
 }
