@@ -43,8 +43,10 @@ const (
 	MaxHeldBytes = 384 << 20
 	// MaxGitBytes is the memory in which git must read, search, compare or merge files.
 	MaxGitBytes = 576 << 20
-	// MaxUploadBytes is the disk space of unfinished pushes and fetch requests, and MaxUploadBytesOfOne one caller's part.
-	MaxUploadBytes, MaxUploadBytesOfOne = 8 << 30, 2 << 30
+	// MaxUploadBytes is the disk space of unfinished pushes and fetch requests.
+	MaxUploadBytes = 8 << 30
+	// MaxUploadBytesOfOne is one caller's part of that.
+	MaxUploadBytesOfOne = 2 << 30
 	// MaxFetches is how many fetches from forges run at once.
 	MaxFetches = 16
 
