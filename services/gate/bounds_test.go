@@ -125,6 +125,7 @@ func TestAFloodOfRefusalsIsCounted(t *testing.T) {
 			_, refused := w.allRecords("refused")
 			_, allowed := w.allRecords("allowed")
 			assert.Equal(t, 2*rounds*each, refused+allowed)
+			assert.Less(t, strings.Count(log.String(), "\n"), rounds*each)
 		})
 	}
 }
