@@ -45,9 +45,12 @@ func (w *world) storeBytes() int {
 	return int(info.Size())
 }
 
-// failingForge returns the address of a forge that answers nothing that the gate can read.
+// failingForge returns the address of a forge whose rate limit is spent.
 func failingForge(t *testing.T) string {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("not JSON")) }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Retry-After", "3600")
+		w.WriteHeader(http.StatusTooManyRequests)
+	}))
 	t.Cleanup(server.Close)
 	return server.URL
 }
