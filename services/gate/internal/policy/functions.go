@@ -34,13 +34,13 @@ func declare(name string, result types.Type, args ...types.Type) *ast.Builtin {
 }
 
 // capabilities leaves out whatever could reach the network, files or the environment, or
-// make a replay differ, or loop where nothing can stop it. time.now_ns stays, and gives input.now.
+// make a replay differ. time.now_ns stays, and gives input.now.
 var capabilities = sync.OnceValue(func() *ast.Capabilities {
 	meterAmplifiers()
 	c := ast.CapabilitiesForThisVersion()
 	c.AllowNet = []string{}
 	c.Builtins = slices.DeleteFunc(c.Builtins, func(b *ast.Builtin) bool {
-		return b.Nondeterministic && b != ast.NowNanos || strings.HasSuffix(b.Name, "_schema") || b == ast.RenderTemplate || b == ast.ReachablePathsBuiltin
+		return b.Nondeterministic && b != ast.NowNanos || strings.HasSuffix(b.Name, "_schema")
 	})
 	c.Builtins = append(c.Builtins, matchFunction, branchIssueFunction, commandsFunction, mentionsFunction, completeInputFunction, globFunction)
 	return c

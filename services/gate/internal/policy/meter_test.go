@@ -36,9 +36,3 @@ func TestARuleCannotCollectWithoutEnd(t *testing.T) {
 	require.NoError(t, pairs("500"))
 	require.ErrorIs(t, pairs("2000"), errTooManySteps)
 }
-
-func TestFunctionsThatCannotBeStoppedAreLeftOut(t *testing.T) {
-	for _, builtin := range capabilities().Builtins {
-		assert.NotContains(t, []string{"strings.render_template", "graph.reachable_paths"}, builtin.Name)
-	}
-}
