@@ -212,17 +212,20 @@ func first(a, b bool) int {
 	return 1
 }
 
-// breakDeadlock refuses the last in line, if all that is in use is held by calls that wait for more.
+// breakDeadlock refuses the last in line, if all that is in use, in the pool or in a full share, is held by calls that wait for more.
 func (p *Pool) breakDeadlock() {
-	var last *waiter
-	stuck := int64(0)
+	var stuck int64
+	stuckOf := map[string]int64{}
 	for _, w := range p.queue {
 		if w.held > 0 {
-			last, stuck = w, stuck+w.held
+			stuck, stuckOf[w.Caller] = stuck+w.held, stuckOf[w.Caller]+w.held
 		}
 	}
-	if last != nil && stuck >= p.used {
-		p.answer(last, ErrBusy)
+	for _, w := range slices.Backward(p.queue) {
+		if w.held > 0 && (stuck >= p.used || !w.withinShare(w.amount) && stuckOf[w.Caller] >= w.account().held) {
+			p.answer(w, ErrBusy)
+			return
+		}
 	}
 }
 

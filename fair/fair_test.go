@@ -108,6 +108,12 @@ func TestCallsThatWaitForEachOtherDoNotAllFail(t *testing.T) {
 		assert.Equal(s, []string{"waits", "refused"}, states(a, b))
 		b.end()
 		assert.Equal(s, "runs", a.state())
+		a.end()
+
+		s.start("bystander", 1)
+		a, b = s.start("c", 20), s.start("c", 20)
+		a, b = s.more(a, 30), s.more(b, 30)
+		assert.Equal(s, []string{"waits", "refused"}, states(a, b), "within one share")
 	})
 }
 

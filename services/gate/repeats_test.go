@@ -55,3 +55,13 @@ func TestACommitIsNoRetryAfterTheCallersNextToTheSameFiles(t *testing.T) {
 	w.done(w.CommitFiles(w.claude, setFlag("half", "off")))
 	assert.False(t, w.repeated(w.CommitFiles(w.claude, setFlag("off", "on"))))
 }
+
+func TestACommandIsNewAgainAfterACommit(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	for _, path := range []string{"a", "b"} {
+		w.done(w.AddComment(w.claude, comment(app, "/retest")))
+		w.done(w.CommitFiles(w.claude, addFile("work", path)))
+	}
+	assert.Len(t, w.app.Issues()[0].Comments, 2)
+}

@@ -184,7 +184,7 @@ var limits = []load{
 	})),
 	heavy(limit("a pushed file", 256<<20, "256 MB", pushed(func(s *scene, dir string, size int) { rig.CommitNoise(s, dir, "work", 1, size) }))),
 	heavy(limit("a pack, in files of 64 MB less a little", 16, "1 GB", pushed(func(s *scene, dir string, size int) { rig.CommitNoise(s, dir, "work", size, 64<<20-64<<10) }))),
-	heavy(limit("objects, in tens", 49_999, "500000", pushed(func(s *scene, dir string, size int) { rig.CommitMany(s, dir, "work", size, 9) }))),
+	heavy(limit("objects, in fifties", 9999, "500000", pushed(func(s *scene, dir string, size int) { rig.CommitMany(s, dir, "work", size, 49) }))),
 	heavy(limit("commits", 2000, "2000", pushed(func(s *scene, dir string, size int) { rig.CommitSeries(s, dir, "work", size, 10) }))),
 	heavy(limit("changed paths", 100_000, "100000", pushed(func(s *scene, dir string, size int) { rig.CommitMany(s, dir, "work", size, 0) }))),
 	limit("a .gitattributes file", 1<<20, "1 MB", func(s *scene, size int) string {
