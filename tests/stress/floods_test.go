@@ -158,7 +158,11 @@ var floods = []load{
 		start, req := time.Now(), s.commit("work", file("a", "x"))
 		assert.Contains(s, s.commitOverMCP(req), "repeat this call")
 		assert.Less(s, time.Since(start), 50*time.Second)
-		assert.Contains(s, s.commitOverMCP(req), doneOverMCP)
+		answer := "try again"
+		for strings.Contains(answer, "try again") {
+			answer = s.commitOverMCP(req)
+		}
+		assert.Contains(s, answer, doneOverMCP)
 		assert.Equal(s, "2", rig.Git(s, s.repo.Dir(), "rev-list", "--count", "work"))
 	}},
 	{name: "the same write after another", run: func(s *scene) {

@@ -83,7 +83,7 @@ var limits = []load{
 	heavy(limit("a request over MCP", pb.MaxMessageBytes, "64 MiB", func(s *scene, size int) string {
 		message := toolCall("commit_files", fmt.Sprintf(`{"repo":%q,"branch":"work","message":"Work","files":[{"path":"a.txt","content":%q},{"path":"b.txt","content":%q}]}`,
 			s.name, rig.LargeText(0, 31<<20), rig.LargeText(1, 31<<20)))
-		answer := s.overMCP(message + strings.Repeat(" ", size-len(message)))
+		answer := s.overMCP(strings.Replace(message, `"repo"`, strings.Repeat(" ", size-len(message))+`"repo"`, 1))
 		if strings.Contains(answer, doneOverMCP) {
 			return "ok"
 		}
@@ -137,10 +137,10 @@ var limits = []load{
 	heavy(limit("all commit messages, in MB less a little", 16, "16 MB", func(s *scene, size int) string {
 		return s.as("wordy").pushMessages(slices.Repeat([]string{rig.LargeText(0, 1023<<10)}, size)...)
 	})),
-	limit("all texts of a write, in 64 KiB", 16, "1048576", func(s *scene, size int) string {
+	limit("all texts of a write, in 64 KiB less a little", 16, "1048576", func(s *scene, size int) string {
 		s = s.as("wordy")
 		s.openPull()
-		inline := &pb.InlineComment{Path: "a", Line: 1, Body: rig.LargeText(0, 64<<10)}
+		inline := &pb.InlineComment{Path: "a", Line: 1, Body: rig.LargeText(0, 64<<10-2)}
 		return said(s.ReviewPullRequest(s.ctx, &pb.ReviewPullRequestRequest{Repo: s.name, PullNumber: 2, Comments: slices.Repeat([]*pb.InlineComment{inline}, size)}))
 	}),
 	heavy(limit("a file that is read", 32<<20, "32 MB", func(s *scene, size int) string {

@@ -151,7 +151,7 @@ func (s *scene) remote() string {
 
 // push returns "ok", or what git printed.
 func (s *scene) push(dir, branch string) string {
-	out, err := rig.GitCommand(dir, "-c", "pack.compression=1", "-c", "pack.threads=1", "push", s.remote(), branch).CombinedOutput()
+	out, err := rig.GitCommand(dir, "-c", "pack.compression=0", "-c", "pack.window=0", "push", s.remote(), branch).CombinedOutput()
 	if err != nil {
 		return "no: " + string(out)
 	}
