@@ -33,10 +33,10 @@ linters:
           # A gateway knows the gate only by its API. Its tests may run it against the real one.
           files: ["**/gateways/**", "!$test"]
           list-mode: lax
-          allow: [forgegate/proto/, forgegate/gateways/]
+          allow: [forgegate/proto/, forgegate/gateways/, forgegate/fair]
           deny:
             - pkg: forgegate/
-              desc: a gateway imports only proto/ and gateways/
+              desc: a gateway imports only proto/, gateways/ and fair/
         services:
           files: ["**/services/**"]
           list-mode: lax

@@ -46,7 +46,7 @@ func (p *paced) Read(data []byte) (int, error) {
 	_ = p.control.SetReadDeadline(start.Add(p.in.Allows(0)))
 	n, err := p.ReadCloser.Read(data)
 	p.in.Took(n, time.Since(start))
-	p.unread = err != io.EOF //nolint:errorlint // a Reader returns it bare
+	p.unread = err != io.EOF
 	return n, err
 }
 

@@ -52,6 +52,7 @@ names_any(globs) if {
 
 # METADATA
 # description: One of the globs matches a label, as it is or without the emoji around it.
+# scope: document
 is_label(globs, label) if forgegate.match(globs, label)
 
 is_label(globs, label) if {

@@ -48,8 +48,8 @@ test_passes_another_pull_request if {
 
 test_holds_undoing_one_stop_under_cover_of_the_other if {
 	readied := testing.request({"pull": {"auto_merge": true}, "changes": ["state", "draft"], "state": "closed"})
-	reopened := testing.request({"pull": {"auto_merge": true}, "state": "open", "draft": true})
-
 	count(auto_merge.hold) == 1 with input as readied
+
+	reopened := testing.request({"pull": {"auto_merge": true}, "state": "open", "draft": true})
 	count(auto_merge.hold) == 1 with input as reopened
 }

@@ -42,9 +42,9 @@ hold contains {
 	forgegate.match(settings.branches.deploying, input.branch.name)
 }
 
-describe contains sprintf("A person must approve writes to these branches, which may deploy: %s.", [lib.listed(held)]) if {
-	held := settings.branches.deploying
-	lib.names_any(held)
+describe contains sprintf("A person must approve writes to these branches, which may deploy: %s.", [held]) if {
+	lib.names_any(settings.branches.deploying)
+	held := lib.listed(settings.branches.deploying)
 }
 
 describe contains sprintf("Write only to these branches: %s.", [lib.listed(settings.branches.allow)]) if {

@@ -23,10 +23,12 @@ _reason := "is the default branch" if {
 	forgegate.match(settings.branches.deny, input.branch.name)
 }
 
+default _fix := "Commit to a new branch of your own and open a pull request."
+
 _fix := "The repository is empty, so any first branch becomes the default one. Ask a person for the first commit." if {
 	input.branch.is_default
 	input.branch.change == "create"
-} else := "Commit to a new branch of your own and open a pull request."
+}
 
 describe contains "Never write to the default branch: use a branch of your own and open a pull request." if {
 	settings.branches.deny_default

@@ -64,7 +64,7 @@ func TestTheLimitsOfARequestBindGRPC(t *testing.T) {
 	w.done(gate.CommitFiles(w.claude, put("work", "a", content)))
 	stored, err := w.app.File("work", "a")
 	require.NoError(t, err)
-	assert.Equal(t, len(content), len(stored))
+	assert.Zero(t, strings.Compare(content, stored), "it is stored whole") // Equal would print it.
 }
 
 func TestOneCallersWaitingCallsLockNobodyElseOut(t *testing.T) {

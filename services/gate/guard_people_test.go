@@ -2,6 +2,7 @@ package gate_test
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -110,7 +111,10 @@ func TestAPersonsEditIsNotOverwrittenUnseen(t *testing.T) {
 	personAdds := func(text string) {
 		w.app.EditIssue(int(number), func(issue *practice.Issue) { issue.Body = text + "\r\n" + issue.Body })
 	}
-	w.done(rewrite("Second"))
+	w.forge.Inject(practice.Fault{Method: http.MethodPatch, Status: http.StatusUnprocessableEntity})
+	require.Error(t, second(rewrite("Second")))
+	w.forge.Heal()
+	w.done(rewrite("Second")) // The write that failed has replaced nothing.
 	w.done(rewrite("Third"))
 	personAdds("Mind the gap.")
 	w.done(w.UpdateIssue(w.claude, &pb.UpdateIssueRequest{Repo: app, IssueNumber: number, Title: new("Retitled")}))

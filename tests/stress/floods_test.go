@@ -117,7 +117,8 @@ var floods = []load{
 			var loops sync.WaitGroup
 			for range 32 {
 				loops.Go(func() {
-					for ctx.Err() == nil && assert.Contains(s, s.overMCP(refused), "[repos]") {
+					for refusing := true; refusing && ctx.Err() == nil; {
+						refusing = assert.Contains(s, s.overMCP(refused), "[repos]")
 					}
 				})
 			}

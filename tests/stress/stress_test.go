@@ -65,7 +65,7 @@ func TestStress(t *testing.T) {
 	time.Sleep(sized(30*time.Second, time.Second))
 	quiet := g.bystanders.report(t)
 	var loaded timings
-	table := fmt.Sprintf("quiet: %d MiB; %v\n", g.takePeak()>>20, quiet.Times)
+	table := fmt.Appendf(nil, "quiet: %d MiB; %v\n", g.takePeak()>>20, quiet.Times)
 	for _, l := range slices.Concat(floods, limits) {
 		if l.heavy && !*full {
 			continue
@@ -76,7 +76,7 @@ func TestStress(t *testing.T) {
 			assert.Less(t, peak, memoryCap, "the gate was killed at its cap")
 			assert.Empty(t, seen.Errors, "of the bystanders")
 			loaded.add(seen.Times)
-			table += fmt.Sprintf("%s: %d MiB; %v\n", l.name, peak>>20, seen.Times)
+			table = fmt.Appendf(table, "%s: %d MiB; %v\n", l.name, peak>>20, seen.Times)
 		})
 	}
 	t.Logf("Peak memory, and the bystanders' 99th percentiles:\n%sall loads: %v", table, loaded)

@@ -16,8 +16,10 @@ import (
 )
 
 const (
-	// MaxCalls is how many calls a gate has in flight, and MaxCallsOfOne how many of them are one caller's.
-	MaxCalls, MaxCallsOfOne = 2048, 64
+	// MaxCalls is how many calls a gate has in flight.
+	MaxCalls = 2048
+	// MaxCallsOfOne is how many of them are one caller's.
+	MaxCallsOfOne = 64
 	// allowance is the memory that a call may use without asking.
 	allowance = 256 << 10
 )

@@ -47,6 +47,14 @@ func TextReplaced(caller string, thing Thing, version string) HistoryItem {
 	return HistoryItem{caller, "replaced", string(thing) + " " + version}
 }
 
+// forgetReplaced takes back the TextReplaced items of a write, which has replaced nothing after all.
+func (tx *Tx) forgetReplaced(w *Write) error {
+	ofSubject := TextReplaced(w.Decision.GetCaller(), w.Subject, "")
+	_, err := tx.Exec(`DELETE FROM marks WHERE caller = $1 AND kind = $2 AND substr(subject, 1, length(CAST($3 AS TEXT))) = $3 AND at >= $4`,
+		ofSubject.caller, ofSubject.kind, ofSubject.subject, w.Decision.GetTime().AsTime().UnixMicro())
+	return err
+}
+
 // ClosedOthers says that a caller has closed an issue that it did not make.
 func ClosedOthers(caller string, issue Thing) HistoryItem {
 	return HistoryItem{caller, "closed", string(issue)}

@@ -160,7 +160,7 @@ func (tx *Tx) Complete(w *Write, result *pb.WriteResult, made Made) (err error) 
 		return err
 	}
 	if w.KeepFor == 0 {
-		err = tx.Release(w)
+		err = tx.freeKey(w)
 	} else {
 		target, product := w.freedBy(made)
 		_, err = tx.Exec(`UPDATE writes SET lease_until = NULL, decision = NULL, plan = NULL, keep_until = $4, result = $5, target = $6, product = $7
@@ -175,8 +175,15 @@ func (tx *Tx) Complete(w *Write, result *pb.WriteResult, made Made) (err error) 
 	return tx.own(w, made)
 }
 
-// Release ends a write and frees its idempotency key.
+// Release ends a write that did not land, and frees its idempotency key.
 func (tx *Tx) Release(w *Write) error {
+	if err := tx.forgetReplaced(w); err != nil {
+		return err
+	}
+	return tx.freeKey(w)
+}
+
+func (tx *Tx) freeKey(w *Write) error {
 	_, err := tx.Exec(`DELETE FROM writes WHERE `+inFlight, w.row()...)
 	return err
 }
