@@ -34,8 +34,12 @@ type Token struct {
 	ReadOnly bool
 	// Concealed makes the user a private member, whose texts look like an outsider's.
 	Concealed bool
-	// Scopes is what X-OAuth-Scopes reports; "repo, workflow" unless set.
+	// Scopes are those of a classic token; "repo, workflow" unless set.
 	Scopes string
+	// Permissions make it a fine-grained token.
+	Permissions Permissions
+	// Email is the address on the user's public profile.
+	Email string
 
 	kind    tokenKind
 	expires time.Time
@@ -54,6 +58,9 @@ func (f *Forge) AddUser(login string) string { return f.AddToken(Token{Login: lo
 func (f *Forge) AddToken(token Token) string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if token.Permissions != nil {
+		return f.issueToken("github_pat_", token)
+	}
 	return f.issueToken("ghp_", token)
 }
 
@@ -122,9 +129,15 @@ func (c *call) getUser() answer {
 	if c.token.kind != personal {
 		return failure(http.StatusForbidden, "Resource not accessible by integration")
 	}
-	user := fill(c.renderUser(c.token.Login), nil, "bio blog company email hireable location name")
+	return ok(fill(c.renderProfile(c.token.Login), orNull(c.token.Email), "email"))
+}
+
+func (c *call) getProfile() answer { return ok(c.renderProfile(c.value("name"))) }
+
+func (c *call) renderProfile(login string) object {
+	user := fill(c.renderUser(login), nil, "bio blog company email hireable location name")
 	fill(user, 0, "followers following public_gists public_repos")
-	return ok(fill(user, epoch, "created_at updated_at"))
+	return fill(user, epoch, "created_at updated_at")
 }
 
 func (c *call) getPermission() answer {

@@ -1,7 +1,6 @@
 package practice
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -100,8 +99,8 @@ func (c *call) run() answer {
 	if c.token == nil {
 		return failure(http.StatusUnauthorized, "Bad credentials")
 	}
-	if c.token.kind == personal {
-		c.header.Set("X-OAuth-Scopes", cmp.Or(c.token.Scopes, "repo, workflow"))
+	if c.token.kind == personal && c.token.Permissions == nil {
+		c.header.Set("X-OAuth-Scopes", c.token.scopes())
 	}
 	i := slices.IndexFunc(c.routes, func(r route) bool { return r.match(c.request) })
 	if i < 0 {
@@ -115,10 +114,10 @@ func (c *call) run() answer {
 	if c.value("repo") == "" {
 		return c.routes[i].handle(c)
 	}
-	return c.inRepo(c.routes[i].handle)
+	return c.inRepo(c.routes[i])
 }
 
-func (c *call) inRepo(handle func(*call) answer) answer {
+func (c *call) inRepo(route route) answer {
 	name := c.value("repo")
 	c.repo = c.find(name)
 	if c.repo == nil || !c.token.reads(c.repo) {
@@ -136,13 +135,16 @@ func (c *call) inRepo(handle func(*call) answer) answer {
 	if c.request.Method != http.MethodGet && c.token.ReadOnly {
 		return failure(http.StatusForbidden, "Resource not accessible by personal access token")
 	}
+	if !c.token.may(c.repo, route.needs) {
+		return c.lacking(route.needs)
+	}
 	if c.value("number") != "" {
 		c.issue = c.repo.issue(int(c.number("number")))
 		if c.issue == nil || c.issue.pull == nil && strings.Contains(c.request.URL.Path, name+"/pulls/") {
 			return notFound()
 		}
 	}
-	return handle(c)
+	return route.handle(c)
 }
 
 func (c *call) value(name string) string { return c.request.PathValue(name) }

@@ -3,6 +3,7 @@ package practice
 import (
 	"cmp"
 	"crypto/rsa"
+	"maps"
 	"net/http"
 	"slices"
 	"time"
@@ -15,6 +16,8 @@ type App struct {
 	Slug string
 	// Key checks the App's signed tokens.
 	Key *rsa.PublicKey
+	// Permissions are what its installations have granted.
+	Permissions Permissions
 	// TokenLife is how long an installation token lasts; an hour unless set.
 	TokenLife time.Duration
 }
@@ -23,6 +26,8 @@ type App struct {
 func (f *Forge) SetApp(app App) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	app.Permissions = maps.Collect(maps.All(app.Permissions))
+	app.Permissions["metadata"] = "read"
 	f.app = &app
 }
 
@@ -51,7 +56,7 @@ func (c *call) renderInstallation(owner string) object {
 	o := object{
 		"app_id": c.app.ID, "app_slug": c.app.Slug, "account": account, "events": []string{},
 		"target_type": "User", "repository_selection": "all", "html_url": c.URL + "/apps/" + c.app.Slug,
-		"permissions": fill(fill(object{}, "write", "contents issues pull_requests statuses"), "read", "actions checks metadata"),
+		"permissions": c.app.Permissions,
 	}
 	fill(o, c.accountID(owner), "id target_id")
 	fill(o, nil, "single_file_name suspended_by suspended_at")
@@ -68,7 +73,10 @@ func (c *call) listInstallations() answer {
 }
 
 func (c *call) createInstallationToken() answer {
-	var in struct{ Repositories []string }
+	var in struct {
+		Repositories []string
+		Permissions  Permissions
+	}
 	if len(c.body) > 0 && !c.decode(&in) {
 		return malformed()
 	}
@@ -83,6 +91,10 @@ func (c *call) createInstallationToken() answer {
 	if slices.ContainsFunc(names, func(name string) bool { return c.find(name) == nil }) {
 		return invalid("There is at least one repository that does not exist or is not accessible to the parent installation.")
 	}
-	token := Token{Login: c.app.Slug + "[bot]", Repos: names, kind: installation, expires: now().Add(cmp.Or(c.app.TokenLife, time.Hour))}
+	token := Token{Login: c.app.Slug + "[bot]", Repos: names, Permissions: c.app.Permissions, kind: installation}
+	token.expires = now().Add(cmp.Or(c.app.TokenLife, time.Hour))
+	if in.Permissions != nil {
+		token.Permissions = in.Permissions
+	}
 	return created(object{"token": c.issueToken("ghs_", token), "expires_at": token.expires})
 }

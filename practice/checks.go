@@ -11,9 +11,11 @@ import (
 	"time"
 )
 
-// A Check is a check run that is also a job of GitHub Actions, with the same id.
+// A Check is a check run. Unless it names an App, it is also a job of GitHub Actions, with the same id.
 type Check struct {
 	Name string
+	// Workflow is "CI" unless set.
+	Workflow, App string
 	// Conclusion is success, failure or the like. Without one the check is still running.
 	Conclusion  string
 	Title, Log  string
@@ -36,6 +38,7 @@ type Status struct {
 type check struct {
 	Check
 	id      int64
+	run     *run
 	commit  string
 	created time.Time
 }
@@ -47,11 +50,14 @@ type status struct {
 	created time.Time
 }
 
-// AddCheck reports a check on a branch's head or a commit, in place of any of the same name.
+// AddCheck reports a check on a branch's head or a commit, in its workflow's latest run and in place of any of the same name there.
 func (r *Repository) AddCheck(ref string, seed Check) {
 	defer r.lock()()
-	k := &check{seed, r.forge.nextID(), r.resolve(ref), now()}
-	r.checks = append(slices.DeleteFunc(r.checks, func(old *check) bool { return old.commit == k.commit && old.Name == k.Name }), k)
+	k := &check{Check: seed, id: r.forge.nextID(), commit: r.resolve(ref), created: now()}
+	if seed.App == "" {
+		k.run = r.latestRun(k.commit, cmp.Or(seed.Workflow, "CI"))
+	}
+	r.checks = append(slices.DeleteFunc(r.checks, func(old *check) bool { return old.commit == k.commit && old.run == k.run && old.Name == k.Name }), k)
 }
 
 // AddStatus reports a status on a branch's head or a commit, in place of any of the same context.
@@ -125,14 +131,22 @@ func (c *call) renderCheck(k *check) object {
 	o := object{
 		"name": k.Name, "head_sha": k.commit, "status": "completed", "conclusion": orNull(k.Conclusion), "details_url": job,
 		"started_at": k.created, "completed_at": k.created, "external_id": nil, "check_suite": nil, "pull_requests": []object{},
-		"app": c.renderApp(1, "github-actions"),
+		"app": c.renderApp(1, cmp.Or(k.App, "github-actions")),
 		"output": withLinks(object{"title": orNull(k.Title), "text": nil, "summary": nil, "annotations_count": len(k.Annotations)},
 			self, "annotations"),
+	}
+	if k.run != nil {
+		o["check_suite"] = object{"id": k.run.suite}
 	}
 	if k.Conclusion == "" {
 		o["status"], o["completed_at"] = "in_progress", nil
 	}
 	return entity(k.id, self, job, o)
+}
+
+// hasOutsideTrouble reports whether an App's check has not passed, which GitHub's merge state gives away to any token.
+func (r *Repository) hasOutsideTrouble(commit string) bool {
+	return first(r.checks, func(k *check) bool { return k.commit == commit && k.App != "" && k.Conclusion != "success" }) != nil
 }
 
 func (r *Repository) check(id string) *check {

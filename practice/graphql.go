@@ -19,17 +19,20 @@ func (c *call) graphQL() answer {
 		return malformed()
 	}
 	for _, field := range []struct {
-		name    string
-		resolve func(document) object
+		name, needs string
+		resolve     func(document) object
 	}{
-		{"reviewThreads", c.reviewThreads},
-		{"branchProtectionRules", c.protections},
-		{"resolveReviewThread", c.resolveThread},
-		{toDraft, func(d document) object { return c.setDraft(d, toDraft) }},
-		{toReady, func(d document) object { return c.setDraft(d, toReady) }},
+		{"reviewThreads", "pull_requests=read", c.reviewThreads},
+		{"branchProtectionRules", "administration=read", c.protections},
+		{"resolveReviewThread", "contents=write", c.resolveThread},
+		{toDraft, "contents=write", func(d document) object { return c.setDraft(d, toDraft) }},
+		{toReady, "contents=write", func(d document) object { return c.setDraft(d, toReady) }},
 	} {
 		if !strings.Contains(in.Query, field.name+"(") {
 			continue
+		}
+		if c.token.Permissions != nil && !c.token.Permissions.grants(field.needs) {
+			return graphQLError("FORBIDDEN", c.token.notAccessible())
 		}
 		if data := field.resolve(in); data != nil {
 			return ok(object{"data": data})

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 )
 
@@ -26,7 +27,9 @@ func (c *call) mergePull() answer {
 		return notFound()
 	case c.issue.Closed || p.draft:
 		return failure(http.StatusMethodNotAllowed, "Pull Request is not mergeable")
-	case in.SHA != "" && in.SHA != p.headSHA:
+	case slices.Contains(c.repo.rules(p.base), "merge_queue"):
+		return failure(http.StatusMethodNotAllowed, "Repository rule violations found\n\nChanges must be made through the merge queue")
+	case in.SHA != "" && in.SHA != c.repo.head(p.head):
 		return failure(http.StatusConflict, "Head branch was modified. Review and try the merge again.")
 	}
 	title := cmp.Or(in.Title, fmt.Sprintf("%s (#%d)", c.issue.Title, c.issue.number))

@@ -26,7 +26,7 @@ func start(t *testing.T) (*rig.PracticeServer, *practice.Repository) {
 	p := rig.Practice(t)
 	return p, p.Repo(t, practice.Repo{
 		Owner: "acme", Name: "app", Private: true, Files: map[string]string{"README.md": "one\n"},
-		Labels: []string{"bug"}, Milestones: []string{"v1"}, Protected: []string{"main"}, Rulesets: []string{"release/*"},
+		Labels: []string{"bug"}, Milestones: []string{"v1"}, Protected: []string{"main"}, Rulesets: []practice.Ruleset{{Branches: "release/*", Rules: []string{"update", "deletion", "non_fast_forward"}}},
 	})
 }
 

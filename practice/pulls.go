@@ -51,6 +51,17 @@ func (r *Repository) SetAutoMerge(number int, on bool) {
 	r.issue(number).pull.autoMerge = on
 }
 
+// Lag keeps pull requests at their present heads until the returned function is called. GitHub's follow a push only after a while.
+func (r *Repository) Lag() (catchUp func() error) {
+	defer r.lock()()
+	r.lagging = true
+	return func() error {
+		defer r.lock()()
+		r.lagging = false
+		return r.refresh()
+	}
+}
+
 //nolint:revive,staticcheck // The errors are worded as GitHub words them.
 func (r *Repository) addPull(seed Pull) (*issue, error) {
 	p := &pull{head: seed.Head, base: seed.Base, draft: seed.Draft, autoMerge: seed.AutoMerge, mergeState: seed.MergeState}
@@ -79,7 +90,7 @@ func (r *Repository) addPull(seed Pull) (*issue, error) {
 // follow moves an open pull request along with its branches, and closes it when one is gone.
 func (r *Repository) follow(i *issue) error {
 	p := i.pull
-	if p == nil || i.Closed {
+	if p == nil || i.Closed || r.lagging {
 		return nil
 	}
 	head, base := r.head(p.head), r.head(p.base)
@@ -136,11 +147,15 @@ func (c *call) answerPull(status func(any) answer, i *issue) answer {
 	case i.pull.merger != "":
 		o["merged_by"], o["mergeable"], o["mergeable_state"] = c.renderUser(i.pull.merger), nil, "unknown"
 	case i.pull.mergeState != "":
-		o["mergeable_state"] = i.pull.mergeState
+		if o["mergeable_state"] = i.pull.mergeState; i.pull.mergeState == "unknown" {
+			o["mergeable"] = nil
+		}
 	case diff.conflicts:
 		o["mergeable_state"] = "dirty"
 	case i.pull.draft:
 		o["mergeable_state"] = "draft"
+	case c.repo.hasOutsideTrouble(i.pull.headSHA):
+		o["mergeable_state"] = "unstable"
 	}
 	return status(o)
 }

@@ -35,6 +35,10 @@ func (c *call) createRelease() answer {
 	if sha == "" {
 		return invalid("target_commitish is invalid")
 	}
+	changed, err := c.repo.git("diff", "--name-only", "--diff-filter=AM", c.repo.head(c.repo.seed.DefaultBranch), sha, "--", ".github/workflows")
+	if err == nil && changed != "" && !c.token.may(c.repo, "workflows=write") {
+		return notFound()
+	}
 	// A draft makes no tag, and a tag that exists stays where it is, whatever the target.
 	if tag := "refs/tags/" + r.Tag; !r.Draft && c.repo.refs[tag] == "" {
 		if err := c.repo.setRef(tag, sha); err != nil {

@@ -22,9 +22,11 @@ type Repo struct {
 	// Files, by path, become the first commit. Without any, the repository is empty.
 	Files              map[string]string
 	Labels, Milestones []string
-	// Protected and Rulesets hold patterns of branches under classic protection and under a ruleset.
-	// The forge reports both and enforces neither, as GitHub does for an administrator.
-	Protected, Rulesets []string
+	// Protected holds patterns of branches under classic protection. The forge does not enforce it, as GitHub does not for an administrator.
+	Protected []string
+	Rulesets  []Ruleset
+	// PushProtection rejects a push that adds one of these secrets.
+	PushProtection []string
 }
 
 // A Repository is one on the forge.
@@ -37,10 +39,13 @@ type Repository struct {
 	created     time.Time
 
 	// refs maps full names to commits. refresh keeps it true.
-	refs     map[string]string
+	refs map[string]string
+	// lagging keeps pull requests from following their branches.
+	lagging  bool
 	issues   []*issue
 	statuses []*status
 	checks   []*check
+	runs     []*run
 	releases []*release
 }
 
@@ -162,6 +167,8 @@ func (r *Repository) association(login string) string {
 		return "OWNER"
 	case indexFold(r.forge.users(r), login) >= 0 && !r.forge.conceals(login):
 		return "COLLABORATOR"
+	case r.forge.conceals(login):
+		return "CONTRIBUTOR"
 	}
 	return "NONE"
 }
@@ -202,7 +209,7 @@ func (c *call) getBranch() answer {
 	self, commit := c.repo.apiURL()+"/branches/"+url.PathEscape(name), c.repo.apiURL()+"/commits/"+sha
 	classic := matchesAny(c.repo.seed.Protected, name)
 	return ok(withLinks(object{
-		"name": name, "protected": classic || matchesAny(c.repo.seed.Rulesets, name), "protection": object{"enabled": classic},
+		"name": name, "protected": classic || c.repo.rules(name) != nil, "protection": object{"enabled": classic},
 		"_links": object{"self": self, "html": c.repo.htmlURL()},
 		"commit": withLinks(object{
 			"sha": sha, "node_id": sha, "url": commit, "author": nil, "committer": nil, "parents": []object{},
@@ -212,15 +219,4 @@ func (c *call) getBranch() answer {
 			},
 		}, commit, "html comments"),
 	}, self, "protection"))
-}
-
-// listRules answers for a branch whether or not it exists.
-func (c *call) listRules() answer {
-	var rules []string
-	if matchesAny(c.repo.seed.Rulesets, c.value("ref")) {
-		rules = []string{"update", "deletion", "non_fast_forward"}
-	}
-	return ok(page(c, rules, func(rule string) object {
-		return object{"type": rule, "ruleset_id": c.repo.id, "ruleset_source_type": "Repository", "ruleset_source": c.repo.FullName()}
-	}))
 }

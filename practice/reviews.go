@@ -18,6 +18,9 @@ type Review struct {
 type LineComment struct {
 	Path, Body string
 	Line       int
+	// StartLine begins a range. Side is LEFT or RIGHT, and RIGHT unless set.
+	StartLine int `json:"start_line"`
+	Side      string
 }
 
 type review struct {
@@ -27,8 +30,7 @@ type review struct {
 
 type thread struct {
 	id       int64
-	path     string
-	line     int
+	place    LineComment
 	commit   string
 	resolved bool
 	remarks  []*remark
@@ -53,8 +55,9 @@ func (r *Repository) AddReview(number int, seed Review) {
 func (r *Repository) addReview(p *pull, commit string, seed Review) *review {
 	v := &review{Comment: r.newComment(seed.Author, seed.Body), state: reviewState[seed.Event], commit: commit}
 	p.reviews = append(p.reviews, v)
+	p.reviewers = slices.DeleteFunc(p.reviewers, func(login string) bool { return login == seed.Author })
 	for _, comment := range seed.Comments {
-		t := &thread{id: r.forge.nextID(), path: comment.Path, line: comment.Line, commit: commit}
+		t := &thread{id: r.forge.nextID(), place: comment, commit: commit}
 		t.remarks = []*remark{{Comment: r.newComment(seed.Author, comment.Body), thread: t, review: v.id}}
 		p.threads = append(p.threads, t)
 	}
@@ -85,7 +88,16 @@ func (c *call) renderReview(v *review) object {
 
 func (c *call) renderRemark(m *remark) object {
 	o := c.renderOnPull(m.Comment, "#discussion_r", m.thread.commit)
-	o["path"], o["line"], o["diff_hunk"] = m.thread.path, m.thread.line, ""
+	place := m.thread.place
+	o["path"], o["side"], o["diff_hunk"] = place.Path, cmp.Or(place.Side, "RIGHT"), ""
+	o["original_line"], o["original_start_line"] = place.Line, orNull(place.StartLine)
+	if place.StartLine != 0 {
+		o["start_side"] = o["side"]
+	}
+	// GitHub keeps a thread current while its own lines are. Here, any change to the file outdates it.
+	if changed, err := c.repo.git("diff", "--name-only", m.thread.commit, c.issue.pull.headSHA, "--", place.Path); err == nil && changed == "" {
+		o["line"], o["start_line"] = place.Line, orNull(place.StartLine)
+	}
 	o["original_commit_id"], o["pull_request_review_id"] = m.thread.commit, m.review
 	if top := m.thread.remarks[0]; top != m {
 		o["in_reply_to_id"] = top.id

@@ -11,18 +11,31 @@ import (
 type route struct {
 	pattern *regexp.Regexp
 	handle  func(*call) answer
+	// needs has the permissions of which the token must have one.
+	needs string
 }
 
 func on(method, path string, handle func(*call) answer) route {
 	path = strings.NewReplacer("{number}", `(?P<number>\d+)`, "{id}", `(?P<id>\d+)`, "{ref}", `(?P<ref>.+)`,
 		"{name}", `(?P<name>[^/]+)`, "{repo}", `repos/(?P<repo>[^/]+/[^/]+)`).Replace(path)
-	return route{regexp.MustCompile("^" + method + " /api/" + path + "$"), handle}
+	return route{pattern: regexp.MustCompile("^" + method + " /api/" + path + "$"), handle: handle}
+}
+
+// below is a route in a repository. It needs one of the space-separated permissions, to read or to write as its method does.
+func below(method, path, permissions string, handle func(*call) answer) route {
+	r, level := on(method, "v3/{repo}"+path, handle), "=write"
+	if method == http.MethodGet {
+		level = "=read"
+	}
+	r.needs = strings.ReplaceAll(permissions, " ", level+"; ") + level
+	return r
 }
 
 func routes() []route {
 	return []route{
 		on("POST", "graphql", (*call).graphQL),
 		on("GET", "v3/user", (*call).getUser),
+		on("GET", "v3/users/{name}", (*call).getProfile),
 		on("GET", "v3/user/repos", (*call).listUserRepos),
 		on("GET", "v3/user/orgs", (*call).listOrganisations),
 		on("GET", "v3/user/teams", (*call).listTeams),
@@ -33,48 +46,50 @@ func routes() []route {
 		on("POST", "v3/app/installations/{id}/access_tokens", (*call).createInstallationToken),
 		on("GET", "v3/search/issues", (*call).searchIssues),
 
-		on("GET", "v3/{repo}", (*call).getRepo),
-		on("GET", "v3/{repo}/installation", (*call).getInstallation),
-		on("GET", "v3/{repo}/labels", (*call).listLabels),
-		on("GET", "v3/{repo}/milestones", (*call).listMilestones),
-		on("GET", "v3/{repo}/assignees", (*call).listAssignees),
-		on("GET", "v3/{repo}/collaborators/{name}/permission", (*call).getPermission),
-		on("GET", "v3/{repo}/branches/{ref}", (*call).getBranch),
-		on("GET", "v3/{repo}/rules/branches/{ref}", (*call).listRules),
-		on("GET", "v3/{repo}/git/ref/{ref}", (*call).getRef),
-		on("GET", "v3/{repo}/git/tags/{ref}", (*call).getTag),
-		on("GET", "v3/{repo}/releases", (*call).listReleases),
-		on("POST", "v3/{repo}/releases", (*call).createRelease),
+		below("GET", "", "metadata", (*call).getRepo),
+		below("GET", "/installation", "metadata", (*call).getInstallation),
+		below("GET", "/labels", "issues pull_requests", (*call).listLabels),
+		below("GET", "/milestones", "issues pull_requests", (*call).listMilestones),
+		below("GET", "/assignees", "issues pull_requests", (*call).listAssignees),
+		below("GET", "/collaborators/{name}/permission", "metadata", (*call).getPermission),
+		below("GET", "/branches/{ref}", "contents", (*call).getBranch),
+		below("GET", "/rules/branches/{ref}", "metadata", (*call).listRules),
+		below("GET", "/git/ref/{ref}", "contents", (*call).getRef),
+		below("GET", "/git/tags/{ref}", "contents", (*call).getTag),
+		below("GET", "/releases", "contents", (*call).listReleases),
+		below("POST", "/releases", "contents", (*call).createRelease),
 
-		on("GET", "v3/{repo}/issues", (*call).listIssues),
-		on("POST", "v3/{repo}/issues", (*call).createIssue),
-		on("GET", "v3/{repo}/issues/{number}", (*call).getIssue),
-		on("PATCH", "v3/{repo}/issues/{number}", (*call).updateIssue),
-		on("POST", "v3/{repo}/issues/{number}/labels", (*call).addLabels),
-		on("DELETE", "v3/{repo}/issues/{number}/labels/{name}", (*call).removeLabel),
-		on("POST", "v3/{repo}/issues/{number}/assignees", (*call).addAssignees),
-		on("DELETE", "v3/{repo}/issues/{number}/assignees", (*call).removeAssignees),
-		on("GET", "v3/{repo}/issues/{number}/comments", (*call).listComments),
-		on("POST", "v3/{repo}/issues/{number}/comments", (*call).createComment),
-		on("GET", "v3/{repo}/issues/comments/{id}", (*call).getComment),
-		on("PATCH", "v3/{repo}/issues/comments/{id}", (*call).updateComment),
+		below("GET", "/issues", "issues", (*call).listIssues),
+		below("POST", "/issues", "issues", (*call).createIssue),
+		below("GET", "/issues/{number}", "issues", (*call).getIssue),
+		below("PATCH", "/issues/{number}", "issues pull_requests", (*call).updateIssue),
+		below("POST", "/issues/{number}/labels", "issues pull_requests", (*call).addLabels),
+		below("DELETE", "/issues/{number}/labels/{name}", "issues pull_requests", (*call).removeLabel),
+		below("POST", "/issues/{number}/assignees", "issues pull_requests", (*call).addAssignees),
+		below("DELETE", "/issues/{number}/assignees", "issues pull_requests", (*call).removeAssignees),
+		below("GET", "/issues/{number}/comments", "issues pull_requests", (*call).listComments),
+		below("POST", "/issues/{number}/comments", "issues pull_requests", (*call).createComment),
+		below("GET", "/issues/comments/{id}", "issues pull_requests", (*call).getComment),
+		below("PATCH", "/issues/comments/{id}", "issues pull_requests", (*call).updateComment),
 
-		on("GET", "v3/{repo}/pulls", (*call).listPulls),
-		on("POST", "v3/{repo}/pulls", (*call).createPull),
-		on("GET", "v3/{repo}/pulls/{number}", (*call).getPull),
-		on("GET", "v3/{repo}/pulls/{number}/files", (*call).listFiles),
-		on("PUT", "v3/{repo}/pulls/{number}/merge", (*call).mergePull),
-		on("GET", "v3/{repo}/pulls/{number}/reviews", (*call).listReviews),
-		on("POST", "v3/{repo}/pulls/{number}/reviews", (*call).createReview),
-		on("GET", "v3/{repo}/pulls/{number}/comments", (*call).listReviewComments),
-		on("POST", "v3/{repo}/pulls/{number}/comments/{id}/replies", (*call).reply),
-		on("POST", "v3/{repo}/pulls/{number}/requested_reviewers", (*call).requestReviewers),
+		below("GET", "/pulls", "pull_requests", (*call).listPulls),
+		below("POST", "/pulls", "pull_requests", (*call).createPull),
+		below("GET", "/pulls/{number}", "pull_requests", (*call).getPull),
+		below("GET", "/pulls/{number}/files", "pull_requests", (*call).listFiles),
+		below("PUT", "/pulls/{number}/merge", "contents", (*call).mergePull),
+		below("GET", "/pulls/{number}/reviews", "pull_requests", (*call).listReviews),
+		below("POST", "/pulls/{number}/reviews", "pull_requests", (*call).createReview),
+		below("GET", "/pulls/{number}/comments", "pull_requests", (*call).listReviewComments),
+		below("POST", "/pulls/{number}/comments/{id}/replies", "pull_requests", (*call).reply),
+		below("POST", "/pulls/{number}/requested_reviewers", "pull_requests", (*call).requestReviewers),
 
-		on("GET", "v3/{repo}/commits/{ref}/status", (*call).getCombinedStatus),
-		on("POST", "v3/{repo}/statuses/{ref}", (*call).createStatus),
-		on("GET", "v3/{repo}/commits/{ref}/check-runs", (*call).listChecks),
-		on("GET", "v3/{repo}/check-runs/{id}/annotations", (*call).listAnnotations),
-		on("GET", "v3/{repo}/actions/jobs/{id}/logs", (*call).redirectToLog),
+		below("GET", "/commits/{ref}/status", "statuses", (*call).getCombinedStatus),
+		below("POST", "/statuses/{ref}", "statuses", (*call).createStatus),
+		below("GET", "/commits/{ref}/check-runs", "checks", (*call).listChecks),
+		below("GET", "/check-runs/{id}/annotations", "checks", (*call).listAnnotations),
+		below("GET", "/actions/runs", "actions", (*call).listRuns),
+		below("GET", "/actions/runs/{id}/jobs", "actions", (*call).listJobs),
+		below("GET", "/actions/jobs/{id}/logs", "actions", (*call).redirectToLog),
 	}
 }
 

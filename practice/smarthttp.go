@@ -1,6 +1,7 @@
 package practice
 
 import (
+	"bytes"
 	"compress/gzip"
 	"fmt"
 	"io"
@@ -24,42 +25,54 @@ func (f *Forge) serveGit(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
-	repo, status := f.admitGit(r, name, service)
+	repo, token, status := f.admitGit(r, name, service)
 	if repo == nil {
 		w.Header().Set("WWW-Authenticate", `Basic realm="GitHub"`)
 		http.Error(w, http.StatusText(status), status)
 		return
 	}
-	if err := repo.runService(w, r, service, advertise); err != nil {
+	if err := repo.runService(w, r, token, service, advertise); err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 	}
 }
 
-// admitGit returns the repository, or else the status that refuses the request.
-func (f *Forge) admitGit(r *http.Request, name, service string) (*Repository, int) {
+// admitGit returns the repository and who asks, or else the status that refuses the request.
+func (f *Forge) admitGit(r *http.Request, name, service string) (*Repository, *Token, int) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	_, secret, signedIn := r.BasicAuth()
 	repo, token := f.find(name), f.authenticate(secret)
 	switch {
 	case !signedIn && service == uploadPack && repo != nil && !repo.seed.Private:
-		return repo, http.StatusOK
+		return repo, token, http.StatusOK
 	case token == nil || token.kind == appItself:
-		return nil, http.StatusUnauthorized
+		return nil, nil, http.StatusUnauthorized
 	case repo == nil || !token.reads(repo):
-		return nil, http.StatusNotFound
-	case service == receivePack && (!token.pushes(repo) || repo.seed.Archived):
-		return nil, http.StatusForbidden
+		return nil, nil, http.StatusNotFound
+	case service == receivePack && (!token.pushes(repo) || repo.seed.Archived || !token.may(repo, "contents=write")), !token.may(repo, "contents=read"):
+		return nil, nil, http.StatusForbidden
 	}
-	return repo, http.StatusOK
+	return repo, token, http.StatusOK
 }
 
-func (r *Repository) runService(w http.ResponseWriter, request *http.Request, service string, advertise bool) (err error) {
+func (r *Repository) runService(w http.ResponseWriter, request *http.Request, token *Token, service string, advertise bool) (err error) {
 	var body io.Reader = request.Body
 	if request.Header.Get("Content-Encoding") == "gzip" {
 		if body, err = gzip.NewReader(body); err != nil {
 			return err
 		}
+	}
+	if service == receivePack && !advertise && r.screens(token) {
+		whole, err := io.ReadAll(body)
+		if err != nil {
+			return err
+		}
+		if report, err := r.screenPush(token, whole); err != nil || report != "" {
+			w.Header().Set("Content-Type", "application/x-"+service+"-result")
+			_, _ = io.WriteString(w, report)
+			return err
+		}
+		body = bytes.NewReader(whole)
 	}
 	protocol := request.Header.Get("Git-Protocol")
 	args, kind, banner := []string{strings.TrimPrefix(service, "git-"), "--stateless-rpc"}, "result", ""

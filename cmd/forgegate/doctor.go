@@ -14,12 +14,14 @@ import (
 
 func (a *app) doctorCommand() *cobra.Command {
 	var broken error
+	var request pb.DiagnoseRequest
 	cmd := command("doctor", "Check the forge, its token, git, the policy and the store", func(ctx context.Context, _ []string) error {
 		if broken != nil {
 			return a.report([]*pb.Finding{failed("config", broken, "Mend that, and run `forgegate doctor` again for the other checks.")})
 		}
-		return a.report(slices.Concat(a.diagnose(ctx), a.bypasses(ctx)))
+		return a.report(slices.Concat(a.diagnose(ctx, &request), a.bypasses(ctx)))
 	})
+	cmd.Flags().StringVar(&request.Repository, "repo", "", "the `REPO` on which to try the token (default: one in scope)")
 	cmd.PersistentPreRun = func(cmd *cobra.Command, _ []string) { broken = a.load(cmd) }
 	return a.withJSON(cmd)
 }
@@ -30,14 +32,14 @@ func failed(subject string, err error, fix string) *pb.Finding {
 
 // diagnose asks the gate. In process, it reports each part that would stop the gate
 // from opening and goes on without it, so that one run finds all that is wrong.
-func (a *app) diagnose(ctx context.Context) (findings []*pb.Finding) {
+func (a *app) diagnose(ctx context.Context, request *pb.DiagnoseRequest) (findings []*pb.Finding) {
 	var cfg gate.Config
 	if a.settings.Gate == "" {
 		cfg, findings = a.soundConfig()
 	}
 	ask := func() error {
 		return a.call(ctx, func() (gate.Config, error) { return cfg, nil }, func(ctx context.Context, c client) error {
-			answer, err := c.Diagnose(ctx, &pb.DiagnoseRequest{})
+			answer, err := c.Diagnose(ctx, request)
 			found := slices.DeleteFunc(answer.GetFindings(), func(f *pb.Finding) bool {
 				replaced := slices.ContainsFunc(findings, func(own *pb.Finding) bool { return own.GetSubject() == f.GetSubject() })
 				return replaced || f.GetSubject() == "signed commits" && cfg.SigningKey != ""

@@ -18,7 +18,7 @@ import (
 )
 
 // A PracticeServer is a practice forge that fails its test when a REST request or answer departs
-// from GitHub's own OpenAPI description.
+// from GitHub's own OpenAPI description, or a GraphQL request from its schema.
 type PracticeServer struct {
 	*practice.Forge
 	// Token belongs to Admin, who has push access everywhere.
@@ -56,7 +56,7 @@ func Practice(t testing.TB) *PracticeServer {
 
 func (d *description) watch(t testing.TB, next http.Handler, w http.ResponseWriter, r *http.Request) {
 	path, isREST := strings.CutPrefix(r.URL.EscapedPath(), "/api/v3")
-	if !isREST {
+	if !isREST && path != "/api/graphql" {
 		next.ServeHTTP(w, r)
 		return
 	}
@@ -65,6 +65,13 @@ func (d *description) watch(t testing.TB, next http.Handler, w http.ResponseWrit
 		return // The client has gone.
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
+	if !isREST {
+		if err := checkGraphQL(body); err != nil {
+			t.Errorf("a GraphQL request departs from GitHub's schema: %v\n%s", err, body)
+		}
+		next.ServeHTTP(w, r)
+		return
+	}
 	operation := d.operation(r.Method, path)
 	if operation == "" {
 		t.Errorf("GitHub does not describe %s %s", r.Method, path)

@@ -555,7 +555,9 @@ func (x *VerifyRecordsResponse) GetHead() string {
 }
 
 type DiagnoseRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The repository on which to try the credential. By default, one in scope on each forge.
+	Repository    string `protobuf:"bytes,1,opt,name=repository,proto3" json:"repository,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -588,6 +590,13 @@ func (x *DiagnoseRequest) ProtoReflect() protoreflect.Message {
 // Deprecated: Use DiagnoseRequest.ProtoReflect.Descriptor instead.
 func (*DiagnoseRequest) Descriptor() ([]byte, []int) {
 	return file_forgegate_v1_admin_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *DiagnoseRequest) GetRepository() string {
+	if x != nil {
+		return x.Repository
+	}
+	return ""
 }
 
 type DiagnoseResponse struct {
@@ -741,8 +750,11 @@ const file_forgegate_v1_admin_proto_rawDesc = "" +
 	"\x04head\x18\x01 \x01(\tR\x04head\"E\n" +
 	"\x15VerifyRecordsResponse\x12\x18\n" +
 	"\arecords\x18\x01 \x01(\x03R\arecords\x12\x12\n" +
-	"\x04head\x18\x02 \x01(\tR\x04head\"\x11\n" +
-	"\x0fDiagnoseRequest\"E\n" +
+	"\x04head\x18\x02 \x01(\tR\x04head\"1\n" +
+	"\x0fDiagnoseRequest\x12\x1e\n" +
+	"\n" +
+	"repository\x18\x01 \x01(\tR\n" +
+	"repository\"E\n" +
 	"\x10DiagnoseResponse\x121\n" +
 	"\bfindings\x18\x01 \x03(\v2\x15.forgegate.v1.FindingR\bfindings\"e\n" +
 	"\aFinding\x12\x18\n" +

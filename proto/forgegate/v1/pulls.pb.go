@@ -39,7 +39,7 @@ type PullRequest struct {
 	Body       string                 `protobuf:"bytes,10,opt,name=body,proto3" json:"body,omitempty"`
 	Url        string                 `protobuf:"bytes,11,opt,name=url,proto3" json:"url,omitempty"`
 	UpdatedAt  *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=updated_at,json=updatedAt,proto3" json:"updated_at,omitempty"`
-	// The forge says that it cannot be merged as it is.
+	// Its head and its base conflict.
 	HasConflicts bool `protobuf:"varint,13,opt,name=has_conflicts,json=hasConflicts,proto3" json:"has_conflicts,omitempty"`
 	// Those whose review is asked for.
 	Reviewers   []string `protobuf:"bytes,14,rep,name=reviewers,proto3" json:"reviewers,omitempty"`
@@ -49,10 +49,12 @@ type PullRequest struct {
 	// Its author is not known to have write access to the repository.
 	Untrusted bool `protobuf:"varint,17,opt,name=untrusted,proto3" json:"untrusted,omitempty"`
 	// What the text holds that a person would not see on the page.
-	Hidden        []string `protobuf:"bytes,18,rep,name=hidden,proto3" json:"hidden,omitempty"`
-	CommentCount  int32    `protobuf:"varint,19,opt,name=comment_count,json=commentCount,proto3" json:"comment_count,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Hidden       []string `protobuf:"bytes,18,rep,name=hidden,proto3" json:"hidden,omitempty"`
+	CommentCount int32    `protobuf:"varint,19,opt,name=comment_count,json=commentCount,proto3" json:"comment_count,omitempty"`
+	// Neither the forge nor git can tell yet whether it has conflicts.
+	ConflictsUnknown bool `protobuf:"varint,20,opt,name=conflicts_unknown,json=conflictsUnknown,proto3" json:"conflicts_unknown,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *PullRequest) Reset() {
@@ -218,6 +220,13 @@ func (x *PullRequest) GetCommentCount() int32 {
 	return 0
 }
 
+func (x *PullRequest) GetConflictsUnknown() bool {
+	if x != nil {
+		return x.ConflictsUnknown
+	}
+	return false
+}
+
 type Review struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// "approved", "changes_requested", "commented" or "dismissed".
@@ -280,13 +289,19 @@ func (x *Review) GetComment() *Comment {
 	return nil
 }
 
-// Thread is an unresolved conversation on a line of the diff.
+// Thread is an unresolved conversation on lines of the diff.
 type Thread struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Path          string                 `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
-	Line          int32                  `protobuf:"varint,3,opt,name=line,proto3" json:"line,omitempty"`
-	Comments      []*Comment             `protobuf:"bytes,4,rep,name=comments,proto3" json:"comments,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Path  string                 `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	// The last line, if there are several.
+	Line      int32      `protobuf:"varint,3,opt,name=line,proto3" json:"line,omitempty"`
+	Comments  []*Comment `protobuf:"bytes,4,rep,name=comments,proto3" json:"comments,omitempty"`
+	StartLine int32      `protobuf:"varint,5,opt,name=start_line,json=startLine,proto3" json:"start_line,omitempty"`
+	// "new" for lines of the head, "old" for lines of the base.
+	Side string `protobuf:"bytes,6,opt,name=side,proto3" json:"side,omitempty"`
+	// Set if the lines have changed since. They are then those of this commit.
+	Commit        string `protobuf:"bytes,7,opt,name=commit,proto3" json:"commit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -347,6 +362,27 @@ func (x *Thread) GetComments() []*Comment {
 		return x.Comments
 	}
 	return nil
+}
+
+func (x *Thread) GetStartLine() int32 {
+	if x != nil {
+		return x.StartLine
+	}
+	return 0
+}
+
+func (x *Thread) GetSide() string {
+	if x != nil {
+		return x.Side
+	}
+	return ""
+}
+
+func (x *Thread) GetCommit() string {
+	if x != nil {
+		return x.Commit
+	}
+	return ""
 }
 
 type Check struct {
@@ -1128,9 +1164,12 @@ func (x *ReviewPullRequestRequest) GetRequestId() string {
 type InlineComment struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Path  string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
-	// In the new file.
-	Line          int32  `protobuf:"varint,2,opt,name=line,proto3" json:"line,omitempty"`
-	Body          string `protobuf:"bytes,3,opt,name=body,proto3" json:"body,omitempty"`
+	Line  int32                  `protobuf:"varint,2,opt,name=line,proto3" json:"line,omitempty"`
+	Body  string                 `protobuf:"bytes,3,opt,name=body,proto3" json:"body,omitempty"`
+	// For a range that ends at line.
+	StartLine int32 `protobuf:"varint,4,opt,name=start_line,json=startLine,proto3" json:"start_line,omitempty"`
+	// Default new; old for removed lines.
+	Side          string `protobuf:"bytes,5,opt,name=side,proto3" json:"side,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1182,6 +1221,20 @@ func (x *InlineComment) GetLine() int32 {
 func (x *InlineComment) GetBody() string {
 	if x != nil {
 		return x.Body
+	}
+	return ""
+}
+
+func (x *InlineComment) GetStartLine() int32 {
+	if x != nil {
+		return x.StartLine
+	}
+	return 0
+}
+
+func (x *InlineComment) GetSide() string {
+	if x != nil {
+		return x.Side
 	}
 	return ""
 }
@@ -1276,7 +1329,7 @@ var File_forgegate_v1_pulls_proto protoreflect.FileDescriptor
 
 const file_forgegate_v1_pulls_proto_rawDesc = "" +
 	"\n" +
-	"\x18forgegate/v1/pulls.proto\x12\fforgegate.v1\x1a\x1bbuf/validate/validate.proto\x1a\x17forgegate/v1/code.proto\x1a\x19forgegate/v1/issues.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x98\x04\n" +
+	"\x18forgegate/v1/pulls.proto\x12\fforgegate.v1\x1a\x1bbuf/validate/validate.proto\x1a\x17forgegate/v1/code.proto\x1a\x19forgegate/v1/issues.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc5\x04\n" +
 	"\vPullRequest\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12\x14\n" +
 	"\x05title\x18\x02 \x01(\tR\x05title\x12\x14\n" +
@@ -1299,16 +1352,21 @@ const file_forgegate_v1_pulls_proto_rawDesc = "" +
 	"\x05agent\x18\x10 \x01(\tR\x05agent\x12\x1c\n" +
 	"\tuntrusted\x18\x11 \x01(\bR\tuntrusted\x12\x16\n" +
 	"\x06hidden\x18\x12 \x03(\tR\x06hidden\x12#\n" +
-	"\rcomment_count\x18\x13 \x01(\x05R\fcommentCount\"g\n" +
+	"\rcomment_count\x18\x13 \x01(\x05R\fcommentCount\x12+\n" +
+	"\x11conflicts_unknown\x18\x14 \x01(\bR\x10conflictsUnknown\"g\n" +
 	"\x06Review\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12\x16\n" +
 	"\x06commit\x18\x02 \x01(\tR\x06commit\x12/\n" +
-	"\acomment\x18\x03 \x01(\v2\x15.forgegate.v1.CommentR\acomment\"s\n" +
+	"\acomment\x18\x03 \x01(\v2\x15.forgegate.v1.CommentR\acomment\"\xbe\x01\n" +
 	"\x06Thread\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x12\n" +
 	"\x04line\x18\x03 \x01(\x05R\x04line\x121\n" +
-	"\bcomments\x18\x04 \x03(\v2\x15.forgegate.v1.CommentR\bcomments\"\xd0\x01\n" +
+	"\bcomments\x18\x04 \x03(\v2\x15.forgegate.v1.CommentR\bcomments\x12\x1d\n" +
+	"\n" +
+	"start_line\x18\x05 \x01(\x05R\tstartLine\x12\x12\n" +
+	"\x04side\x18\x06 \x01(\tR\x04side\x12\x16\n" +
+	"\x06commit\x18\a \x01(\tR\x06commit\"\xd0\x01\n" +
 	"\x05Check\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12 \n" +
@@ -1388,12 +1446,16 @@ const file_forgegate_v1_pulls_proto_rawDesc = "" +
 	"\bcomments\x18\x05 \x03(\v2\x1b.forgegate.v1.InlineCommentB\b\xbaH\x05\x92\x01\x02\x10dR\bcomments\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12'\n" +
 	"\n" +
-	"request_id\x18\x0f \x01(\tB\b\xbaH\x05r\x03\x18\xc8\x01R\trequestId\"g\n" +
+	"request_id\x18\x0f \x01(\tB\b\xbaH\x05r\x03\x18\xc8\x01R\trequestId\"\xb7\x01\n" +
 	"\rInlineComment\x12\x1a\n" +
 	"\x04path\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04path\x12\x1e\n" +
 	"\x04line\x18\x02 \x01(\x05B\n" +
 	"\xbaH\a\xc8\x01\x01\x1a\x02 \x00R\x04line\x12\x1a\n" +
-	"\x04body\x18\x03 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04body\"\xfe\x01\n" +
+	"\x04body\x18\x03 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04body\x12&\n" +
+	"\n" +
+	"start_line\x18\x04 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\tstartLine\x12&\n" +
+	"\x04side\x18\x05 \x01(\tB\x12\xbaH\x0f\xd8\x01\x01r\n" +
+	"R\x03oldR\x03newR\x04side\"\xfe\x01\n" +
 	"\x17MergePullRequestRequest\x12\x1a\n" +
 	"\x04repo\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04repo\x12+\n" +
 	"\vpull_number\x18\x02 \x01(\x05B\n" +

@@ -1,6 +1,7 @@
 package facts
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -41,6 +42,7 @@ func NewID() string {
 type Reader interface {
 	forge.Reader
 	forge.Finder
+	Diagnose(ctx context.Context, r forge.Repo) []*pb.Finding
 }
 
 // World is what one call can see. It can change neither a forge nor the store, and its
@@ -116,6 +118,22 @@ func (w *World) View(ctx context.Context) (*gitcache.View, error) {
 	w.view.Credentials = func(text string) [][2]int { return w.exposedIn(ctx, text) }
 	return w.view, nil
 }
+
+// Author names the agent, with the address of the account that it writes as: deployments and rulesets check that.
+func (w *World) Author(ctx context.Context) (author gitcache.Author, err error) {
+	author.Name = w.Call.Caller.GetAgent()
+	if w.Repo.As == "" {
+		author.Email = w.sources.Git.Address()
+	}
+	if author.Email == "" {
+		author.Email, err = w.host.Address(ctx, w.Repo)
+	}
+	author.Email = cmp.Or(author.Email, author.Name+NoAddress)
+	return author, err
+}
+
+// NoAddress ends the address of an author whose forge tells none.
+const NoAddress = "@forgegate.invalid"
 
 // Close releases the view, if there is one.
 func (w *World) Close() {

@@ -62,6 +62,21 @@ type IssueFilter struct {
 	Since  time.Time
 }
 
+// Sides of a diff, for threads and inline comments.
+const (
+	OldSide = "old"
+	NewSide = "new"
+)
+
+// CheckQuery asks for the checks of a commit.
+type CheckQuery struct {
+	Commit string
+	// Pull is the number of a pull request with that head, if one is known.
+	Pull int32
+	// Detail names the check that also gets its annotations and an excerpt of its log.
+	Detail string
+}
+
 // Remote is how git reaches a repository.
 type Remote struct {
 	URL string
@@ -80,13 +95,15 @@ type Forge interface {
 	Account(ctx context.Context, as Credential) (Account, error)
 	// Memberships returns that user's organisations and teams, as "org" and "org/team" in lower case.
 	Memberships(ctx context.Context, as Credential) ([]string, error)
+	// Address returns the e-mail address by which the forge credits a commit to the account that reaches r, or "" if it does not tell.
+	Address(ctx context.Context, r Repo) (string, error)
 	// Remote returns the repository's git address and credential.
 	Remote(ctx context.Context, r Repo) (Remote, error)
 	// WebURL is the forge's address in a browser, without a trailing slash.
 	WebURL() string
 	// HTTPClient reaches the forge outside its API, with its certificate authorities and no redirects.
 	HTTPClient(timeout time.Duration) *http.Client
-	// Diagnose checks the address, the gate's credential and its scopes, against r if it has a name.
+	// Diagnose checks the address and the gate's credential, and what it can do in r, if that has a name. It changes nothing.
 	Diagnose(ctx context.Context, r Repo) []*pb.Finding
 }
 
@@ -108,7 +125,7 @@ type Reader interface {
 	Comments(ctx context.Context, r Repo, number int32, page int) (Page[*pb.Comment], error)
 	// Comment also returns the number of its issue. One in another repository is not found.
 	Comment(ctx context.Context, r Repo, id int64) (*pb.Comment, int32, error)
-	// Protected reports whether the forge protects the branch, or would once it exists.
+	// Protected reports whether the forge restricts pushes to the branch, or would once it exists.
 	Protected(ctx context.Context, r Repo, branch string, exists bool) (bool, error)
 	// AutoMerges reports whether a pull request from the branch will merge by itself, now or once it is reopened.
 	AutoMerges(ctx context.Context, r Repo, branch string) (bool, error)
@@ -118,15 +135,16 @@ type Reader interface {
 	BlocksMerge(ctx context.Context, r Repo, number int32) (bool, error)
 	// Pulls are newest first; state is "open", "closed" or "all".
 	Pulls(ctx context.Context, r Repo, state string, page int) (Page[*pb.PullRequest], error)
+	// Pull has the branch's own head and the reviews that are still awaited. ConflictsUnknown leaves that question to git.
 	Pull(ctx context.Context, r Repo, number int32) (*pb.PullRequest, error)
 	// OpenPull returns the open pull request from head to base, or nil.
 	OpenPull(ctx context.Context, r Repo, head, base string) (*pb.PullRequest, error)
 	PullFiles(ctx context.Context, r Repo, number int32, page int) (Page[*pb.ChangedFile], error)
-	// Discussion returns all submitted reviews, oldest first, and all unresolved threads.
+	// Discussion returns all submitted reviews, oldest first, and all unresolved threads. A thread's
+	// lines are those of its commit, if it names one, and may have moved since.
 	Discussion(ctx context.Context, r Repo, number int32) ([]*pb.Review, []*pb.Thread, error)
-	// Checks returns the latest state of each check and status of a commit. The one
-	// named by detail also gets its annotations and the end of its log.
-	Checks(ctx context.Context, r Repo, commit, detail string) ([]*pb.Check, error)
+	// Checks returns the latest state of each check and status of a commit.
+	Checks(ctx context.Context, r Repo, query CheckQuery) ([]*pb.Check, error)
 }
 
 // Writer performs plans. A result has the number, link, comment id and real labels,

@@ -8,9 +8,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -156,42 +154,4 @@ func (v *View) pullStore(ctx context.Context, number int32, head string) (*store
 		err = fault.Later(2*time.Second, "the head of pull request %d is moving", number)
 	}
 	return forks, err
-}
-
-var hunkHeader = regexp.MustCompile(`^@@ -\S+ \+(\d+)(?:,(\d+))? @@`)
-
-// DiffLines returns, by path, the inclusive ranges of new lines that a pull request's hunks show.
-func (v *View) DiffLines(ctx context.Context, number int32, base, head string) (map[string][][2]int32, error) {
-	return healing(ctx, v, func() (map[string][][2]int32, error) {
-		s, _, err := v.diffStart(ctx, &pb.GetDiffRequest{PullNumber: number, Base: base, Head: head})
-		if err != nil {
-			return nil, err
-		}
-		ranges := map[string][][2]int32{}
-		// With another mark on added lines, no content can pass for a file's header.
-		args := slices.Concat(patchArgs, []string{"--output-indicator-new=>", s.base, s.head})
-		return ranges, s.store.patch(ctx, args, func(out *bufio.Reader) error {
-			clear(ranges)
-			return hunksInto(ranges)(out)
-		})
-	})
-}
-
-func hunksInto(ranges map[string][][2]int32) func(*bufio.Reader) error {
-	var path string
-	return records('\n', func(line []byte) error {
-		if name, ok := strings.CutPrefix(string(line), "+++ "); ok {
-			name = strings.TrimSuffix(name, "\t")
-			if unquoted, err := strconv.Unquote(name); err == nil {
-				name = unquoted
-			}
-			path = strings.TrimPrefix(name, "b/")
-		} else if hunk := hunkHeader.FindSubmatch(line); hunk != nil {
-			first, _ := strconv.ParseInt(string(hunk[1]), 10, 32)
-			if count, _ := strconv.ParseInt(cmp.Or(string(hunk[2]), "1"), 10, 32); count > 0 {
-				ranges[path] = append(ranges[path], [2]int32{clamp(first), clamp(first + count - 1)})
-			}
-		}
-		return nil
-	})
 }

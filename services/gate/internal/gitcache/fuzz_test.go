@@ -114,11 +114,11 @@ func FuzzOnlyOldLinesAreKept(f *testing.F) {
 func FuzzHunks(f *testing.F) {
 	f.Add("+++ \"b/a\\tb\"\t\n@@ -1 +1,2 @@\n>x\n@@ -9,0 +99999999999999999999,3 @@\n")
 	f.Fuzz(func(t *testing.T, diff string) {
-		ranges := map[string][][2]int32{}
+		ranges := map[string][]Hunk{}
 		require.NoError(t, hunksInto(ranges)(reading(diff)))
 		for _, ofFile := range ranges {
-			for _, lines := range ofFile {
-				require.LessOrEqual(t, lines[0], lines[1])
+			for _, hunk := range ofFile {
+				require.GreaterOrEqual(t, min(hunk.Old.First, hunk.Old.Count, hunk.New.First, hunk.New.Count), int32(0))
 			}
 		}
 	})

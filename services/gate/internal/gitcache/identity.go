@@ -47,6 +47,14 @@ func (c *Cache) setIdentity(o Options) error {
 	return nil
 }
 
+// Address is the committer's, or "" if none is set.
+func (c *Cache) Address() string {
+	if c.committer == nil {
+		return ""
+	}
+	return c.committer.Email
+}
+
 // encodeCommit returns a commit object, signed if there is a key.
 func (c *Cache) encodeCommit(tree string, parents []string, author Author, message string) ([]byte, error) {
 	if !identity.MatchString(author.String()) {

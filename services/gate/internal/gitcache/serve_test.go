@@ -80,9 +80,16 @@ func TestAForkIsJudgedButNeverABase(t *testing.T) {
 	f.git("push", g.GitURL(token, name), "HEAD:refs/for/main/topic")
 
 	v := f.view()
-	ranges, err := v.DiffLines(t.Context(), 1, "main", head)
+	pull := &pb.PullRequest{Number: 1, Base: "main", HeadCommit: head}
+	ranges, err := v.Hunks(t.Context(), pull)
 	require.NoError(t, err)
-	require.Equal(t, map[string][][2]int32{"a b": {{18, 21}}, "Ci.yml": {{1, 1}}, "ci.yml": {{1, 1}}}, ranges)
+	added := []Hunk{{New: Lines{First: 1, Count: 1}}}
+	require.Equal(t, map[string][]Hunk{
+		"a b": {{Old: Lines{First: 18, Count: 3}, New: Lines{First: 18, Count: 4}}}, "Ci.yml": added, "ci.yml": added,
+	}, ranges)
+	conflicts, err := v.Conflicts(t.Context(), pull)
+	require.NoError(t, err)
+	require.False(t, conflicts)
 	diff, err := v.GetDiff(t.Context(), &pb.GetDiffRequest{PullNumber: 1, Base: "main", Head: head, Paths: []string{"ci.yml"}})
 	require.NoError(t, err)
 	require.Equal(t, 1, strings.Count(diff.GetDiff(), "diff --git"))
@@ -100,7 +107,7 @@ func TestAForkIsJudgedButNeverABase(t *testing.T) {
 
 	f.git("reset", "--hard", f.git("commit-tree", "-p", base, "-p", head, "-m", "Merge", head+"^{tree}"))
 	f.publish("main")
-	ranges, err = f.view().DiffLines(t.Context(), 1, "main", head)
+	ranges, err = f.view().Hunks(t.Context(), pull)
 	require.NoError(t, err)
 	require.Len(t, ranges, 3, "a merged pull request still has its diff")
 }

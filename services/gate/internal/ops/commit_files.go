@@ -27,8 +27,11 @@ func planCommit(ctx context.Context, w *facts.World, req *pb.CommitFilesRequest,
 		req = proto.CloneOf(req)
 		req.Message = *d.Message
 	}
-	agent := w.Call.Caller.GetAgent()
+	author, err := w.Author(ctx)
+	if err != nil {
+		return nil, err
+	}
 	return planMove(ctx, w, req.GetBranch(), func(view *gitcache.View) (*gitcache.Change, error) {
-		return view.Commit(ctx, req, gitcache.Author{Name: agent, Email: agent + "@forgegate.invalid"})
+		return view.Commit(ctx, req, author)
 	})
 }

@@ -47,7 +47,7 @@ func planMerge(ctx context.Context, w *facts.World, req *pb.MergePullRequestRequ
 
 func (w *Write) lookAtMergeability(ctx context.Context, world *facts.World, pull *pb.PullRequest) error {
 	found := w.Facts.GetPull()
-	checks, err := world.Forge.Checks(ctx, world.Repo, pull.GetHeadCommit(), "")
+	checks, err := world.Forge.Checks(ctx, world.Repo, forge.CheckQuery{Commit: pull.GetHeadCommit(), Pull: pull.GetNumber()})
 	if err != nil {
 		return err
 	}

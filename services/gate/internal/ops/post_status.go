@@ -29,7 +29,7 @@ func planStatus(ctx context.Context, w *facts.World, req *pb.PostStatus, d Draft
 }
 
 func findStatus(ctx context.Context, w *facts.World, status *pb.NewStatus, _ forge.Marker) (*pb.WriteResult, error) {
-	checks, err := w.Forge.Checks(ctx, w.Repo, status.GetCommit(), "")
+	checks, err := w.Forge.Checks(ctx, w.Repo, forge.CheckQuery{Commit: status.GetCommit()})
 	if !slices.ContainsFunc(checks, func(c *pb.Check) bool { return c.GetDescription() == status.GetDescription() }) {
 		return nil, err
 	}

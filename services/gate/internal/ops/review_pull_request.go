@@ -12,6 +12,7 @@ import (
 	"forgegate/services/gate/internal/facts"
 	"forgegate/services/gate/internal/fault"
 	"forgegate/services/gate/internal/forge"
+	"forgegate/services/gate/internal/gitcache"
 	"forgegate/services/gate/internal/names"
 )
 
@@ -38,7 +39,11 @@ func planReview(ctx context.Context, w *facts.World, req *pb.ReviewPullRequestRe
 	}
 	review := &pb.NewReview{Number: number, Commit: pull.GetHeadCommit(), Event: event, Body: sign(w, *d.Body)}
 	for _, comment := range req.GetComments() {
-		review.Comments = append(review.Comments, &pb.InlineComment{Path: comment.GetPath(), Line: comment.GetLine(), Body: sign(w, comment.GetBody())})
+		signed := &pb.InlineComment{Path: comment.GetPath(), Line: comment.GetLine(), Side: comment.GetSide(), Body: sign(w, comment.GetBody())}
+		if comment.GetStartLine() != comment.GetLine() {
+			signed.StartLine = comment.GetStartLine()
+		}
+		review.Comments = append(review.Comments, signed)
 		write.Content.Texts = append(write.Content.Texts, comment.GetBody())
 	}
 	write.Facts.Pull.Review = event
@@ -62,19 +67,40 @@ func checkInDiff(ctx context.Context, w *facts.World, pull *pb.PullRequest, comm
 	if err != nil {
 		return err
 	}
-	hunks, err := view.DiffLines(ctx, pull.GetNumber(), pull.GetBase(), pull.GetHeadCommit())
-	if err != nil {
-		return err
-	}
+	hunks, err := view.Hunks(ctx, pull)
 	for _, comment := range comments {
-		ranges, line := hunks[comment.GetPath()], comment.GetLine()
-		if len(ranges) == 0 {
-			return names.Unknown("file with new lines in the diff named", comment.GetPath(), slices.Sorted(maps.Keys(hunks)))
+		err = cmp.Or(err, checkInHunk(comment, hunks))
+	}
+	return err
+}
+
+func checkInHunk(comment *pb.InlineComment, hunks map[string][]gitcache.Hunk) error {
+	path, side, last := comment.GetPath(), cmp.Or(comment.GetSide(), forge.NewSide), comment.GetLine()
+	first := cmp.Or(comment.GetStartLine(), last)
+	switch {
+	case hunks[path] == nil:
+		return names.Unknown("file with changed lines in the diff named", path, slices.Sorted(maps.Keys(hunks)))
+	case first > last:
+		return fault.Invalid("start_line %d of %s comes after line %d, which ends the range", first, path, last)
+	}
+	var valid []string
+	for _, hunk := range hunks[path] {
+		lines := hunk.New
+		if side == forge.OldSide {
+			lines = hunk.Old
 		}
-		if !slices.ContainsFunc(ranges, func(r [2]int32) bool { return r[0] <= line && line <= r[1] }) {
-			valid := names.Of(ranges, func(r [2]int32) string { return fmt.Sprintf("%d-%d", r[0], r[1]) })
-			return fault.Invalid("line %d of %s is outside the diff: comment on lines %s", line, comment.GetPath(), strings.Join(valid, ", "))
+		if lines.First <= first && last <= lines.Last() {
+			return nil
+		}
+		if lines.Count > 0 {
+			valid = append(valid, fmt.Sprintf("%d-%d", lines.First, lines.Last()))
 		}
 	}
-	return nil
+	switch {
+	case valid == nil:
+		return fault.Invalid("%s has no %s lines in the diff: comment on the other side", path, side)
+	case first < last:
+		return fault.Invalid("%s lines %d-%d of %s are not in one part of the diff: comment within lines %s", side, first, last, path, strings.Join(valid, ", "))
+	}
+	return fault.Invalid("%s line %d of %s is outside the diff: comment on lines %s", side, last, path, strings.Join(valid, ", "))
 }

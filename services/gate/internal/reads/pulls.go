@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -24,6 +25,10 @@ func ListPullRequests(ctx context.Context, w *facts.World, req *pb.ListPullReque
 	pulls, next, err := paginate(req.GetPageToken(), pageBytes, func(number int) (forge.Page[*pb.PullRequest], error) {
 		page, err := w.Forge.Pulls(ctx, w.Repo, cmp.Or(req.GetState(), "open"), number)
 		for _, pull := range page.Items {
+			// A fork would have to be fetched, and on Forgejo no draft's conflicts are known.
+			if !pull.GetDraft() && !strings.Contains(pull.GetHead(), ":") {
+				lookForConflicts(ctx, w, pull)
+			}
 			pull.Body, pull.Url, pull.HeadCommit, pull.MergeCommit = "", "", "", ""
 			presentPull(pull)
 		}
@@ -57,34 +62,45 @@ func GetPullRequest(ctx context.Context, w *facts.World, req *pb.GetPullRequestR
 }
 
 func pullPage(ctx context.Context, w *facts.World, req *pb.GetPullRequestRequest, number int) (forge.Page[proto.Message], error) {
-	var head, discussion []proto.Message
 	var files forge.Page[*pb.ChangedFile]
-	var headErr error
 	var lookups errgroup.Group
 	lookups.Go(func() (err error) {
 		files, err = w.Forge.PullFiles(ctx, w.Repo, req.GetPullNumber(), number)
 		return err
 	})
+	var first []proto.Message
+	var err error
 	if number == 1 {
-		lookups.Go(func() error {
-			reviews, threads, err := w.Forge.Discussion(ctx, w.Repo, req.GetPullNumber())
-			discussion = append(messages(reviews), messages(threads)...)
-			return err
-		})
-		head, headErr = pullWithChecks(ctx, w, req)
+		first, err = pullWithDiscussion(ctx, w, req)
 	}
-	err := cmp.Or(headErr, lookups.Wait())
-	return forge.Page[proto.Message]{Items: slices.Concat(head, discussion, messages(files.Items)), More: files.More}, err
+	err = cmp.Or(err, lookups.Wait())
+	return forge.Page[proto.Message]{Items: append(first, messages(files.Items)...), More: files.More}, err
 }
 
-func pullWithChecks(ctx context.Context, w *facts.World, req *pb.GetPullRequestRequest) ([]proto.Message, error) {
+func pullWithDiscussion(ctx context.Context, w *facts.World, req *pb.GetPullRequestRequest) ([]proto.Message, error) {
+	var reviews []*pb.Review
+	var threads []*pb.Thread
+	var discussion errgroup.Group
+	discussion.Go(func() (err error) {
+		reviews, threads, err = w.Forge.Discussion(ctx, w.Repo, req.GetPullNumber())
+		return err
+	})
+	var checks []*pb.Check
 	pull, err := w.Forge.Pull(ctx, w.Repo, req.GetPullNumber())
-	if err != nil {
+	if err == nil {
+		checks, err = awaitChecks(ctx, w, pull, req)
+	}
+	if err = cmp.Or(err, discussion.Wait()); err != nil {
 		return nil, err
 	}
-	var checks []*pb.Check
+	lookForConflicts(ctx, w, pull)
+	followThreads(ctx, w, pull, threads)
+	return slices.Concat([]proto.Message{pull}, messages(checks), messages(reviews), messages(threads)), nil
+}
+
+func awaitChecks(ctx context.Context, w *facts.World, pull *pb.PullRequest, req *pb.GetPullRequestRequest) (checks []*pb.Check, err error) {
 	_, err = poll.Every(ctx, checkPoll, time.Duration(req.GetWaitSeconds())*time.Second, func() (bool, error) {
-		checks, err = w.Forge.Checks(ctx, w.Repo, pull.GetHeadCommit(), req.GetCheck())
+		checks, err = w.Forge.Checks(ctx, w.Repo, forge.CheckQuery{Commit: pull.GetHeadCommit(), Pull: pull.GetNumber(), Detail: req.GetCheck()})
 		// Just after a push no check has reported yet.
 		return len(checks) > 0 && !slices.ContainsFunc(checks, func(c *pb.Check) bool { return c.GetState() == "pending" }), err
 	})
@@ -94,7 +110,32 @@ func pullWithChecks(ctx context.Context, w *facts.World, req *pb.GetPullRequestR
 	for _, check := range checks {
 		w.MaskAll(check)
 	}
-	return append([]proto.Message{pull}, messages(checks)...), err
+	return checks, err
+}
+
+// lookForConflicts asks git what the forge does not know. If git fails too, the answer says that it is unknown.
+func lookForConflicts(ctx context.Context, w *facts.World, pull *pb.PullRequest) {
+	if !pull.GetConflictsUnknown() {
+		return
+	}
+	if view, err := w.View(ctx); err == nil {
+		pull.HasConflicts, err = view.Conflicts(ctx, pull)
+		pull.ConflictsUnknown = err != nil
+	}
+}
+
+// followThreads gives threads the lines of the head. If git fails, a thread keeps the commit whose lines it has.
+func followThreads(ctx context.Context, w *facts.World, pull *pb.PullRequest, threads []*pb.Thread) {
+	for _, thread := range threads {
+		if thread.GetCommit() == pull.GetHeadCommit() {
+			thread.Commit = ""
+		}
+	}
+	if slices.ContainsFunc(threads, func(t *pb.Thread) bool { return t.GetCommit() != "" }) {
+		if view, err := w.View(ctx); err == nil {
+			_ = view.Follow(ctx, pull, threads)
+		}
+	}
 }
 
 func messages[T proto.Message](items []T) (all []proto.Message) {

@@ -3,16 +3,29 @@ package server
 import (
 	"context"
 	"slices"
+	"strings"
 
 	pb "forgegate/proto/forgegate/v1"
 	"forgegate/services/gate/internal/facts"
+	"forgegate/services/gate/internal/fault"
 	"forgegate/services/gate/internal/forge"
 )
 
-func (s *Server) diagnose(ctx context.Context, w *facts.World, _ *pb.DiagnoseRequest) (*pb.DiagnoseResponse, error) {
+func (s *Server) diagnose(ctx context.Context, w *facts.World, req *pb.DiagnoseRequest) (*pb.DiagnoseResponse, error) {
 	var findings []*pb.Finding
-	for _, f := range s.Sources.Forges {
-		findings = append(findings, diagnoseForge(ctx, w, f)...)
+	if name := req.GetRepository(); name != "" {
+		there, err := w.In(name)
+		if err != nil {
+			return nil, err
+		}
+		if !there.Rules.InScope() {
+			return nil, fault.Invalid("%s is not in scope: check --repos, and `repos` in the settings", there.Repo)
+		}
+		findings = diagnoseRepo(ctx, there)
+	} else {
+		for _, f := range s.Sources.Forges {
+			findings = append(findings, diagnoseForge(ctx, w, f)...)
+		}
 	}
 	if len(s.Sources.Forges) == 0 {
 		findings = append(findings, &pb.Finding{
@@ -26,12 +39,16 @@ func (s *Server) diagnose(ctx context.Context, w *facts.World, _ *pb.DiagnoseReq
 	})}, nil
 }
 
-// diagnoseForge checks a forge against the first repository in scope that its credential can see.
+// diagnoseForge checks a forge against a repository in scope. It prefers a private one, since anyone can read the others.
 func diagnoseForge(ctx context.Context, w *facts.World, f *facts.Forge) []*pb.Finding {
 	repos, err := forge.AllPages("repositories", func(page int) (forge.Page[*pb.Repo], error) { return f.Repos(ctx, "", page) })
+	rank := func(r *pb.Repo) int {
+		return slices.Index([]bool{!r.GetArchived() && r.GetPrivate(), !r.GetArchived(), true}, true)
+	}
+	slices.SortStableFunc(repos, func(a, b *pb.Repo) int { return rank(a) - rank(b) })
 	for _, repo := range repos {
 		if sample := w.Usable(f, repo.GetName()); sample != nil {
-			return f.Diagnose(ctx, sample.Repo)
+			return diagnoseRepo(ctx, sample)
 		}
 	}
 	findings := f.Diagnose(ctx, forge.Repo{})
@@ -42,6 +59,21 @@ func diagnoseForge(ctx context.Context, w *facts.World, f *facts.Forge) []*pb.Fi
 		})
 	}
 	return findings
+}
+
+func diagnoseRepo(ctx context.Context, w *facts.World) []*pb.Finding {
+	findings := w.Forge.Diagnose(ctx, w.Repo)
+	switch author, err := w.Author(ctx); {
+	case err != nil || slices.ContainsFunc(findings, func(f *pb.Finding) bool { return f.GetState() == "failed" }):
+		return findings
+	case strings.HasSuffix(author.Email, facts.NoAddress):
+		return append(findings, &pb.Finding{
+			Subject: "commit author", State: "warning", Message: "the forge does not tell the account's address, so commits carry one that deployments may refuse",
+			Fix: "Set `committer` in the config file, or on Forgejo and Gitea give the token the scope read:user.",
+		})
+	default:
+		return append(findings, &pb.Finding{Subject: "commit author", State: "ok", Message: "commits carry the address " + author.Email})
+	}
 }
 
 func finding(w *facts.World, subject string, err error, ok, fix string) *pb.Finding {

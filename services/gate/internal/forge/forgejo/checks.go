@@ -2,9 +2,11 @@ package forgejo
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	pb "forgegate/proto/forgegate/v1"
@@ -13,10 +15,10 @@ import (
 	"forgegate/services/gate/internal/forge/transport"
 )
 
-func (f *backEnd) Checks(ctx context.Context, r forge.Repo, commit, detail string) ([]*pb.Check, error) {
-	checks, err := f.Statuses(ctx, r, commit)
-	if i := rest.IndexOfCheck(checks, detail); i >= 0 {
-		if job := f.findJob(ctx, r, commit, checks[i].GetUrl()); job != 0 {
+func (f *backEnd) Checks(ctx context.Context, r forge.Repo, query forge.CheckQuery) ([]*pb.Check, error) {
+	checks, err := f.Statuses(ctx, r, query.Commit)
+	if i := rest.IndexOfCheck(checks, query.Detail); i >= 0 {
+		if job := f.findJob(ctx, r, query.Commit, checks[i].GetUrl()); job != 0 {
 			f.AddLog(ctx, r, job, checks[i])
 		} else {
 			rest.NoteNoLog(checks[i], "this forge's API gives neither log nor annotations for the check")
@@ -42,7 +44,10 @@ func (j *jobList) UnmarshalJSON(data []byte) error {
 func (f *backEnd) findJob(ctx context.Context, r forge.Repo, commit, link string) int64 {
 	_, place, isJob := strings.Cut(link, "/actions/runs/")
 	var list struct {
-		Runs []struct{ ID int64 } `json:"workflow_runs"`
+		Runs []struct {
+			ID    int64
+			Index int64 `json:"index_in_repo"`
+		} `json:"workflow_runs"`
 	}
 	q := transport.Get(r, "the list of runs", "/actions/runs").WithQuery("head_sha", commit, "page", "1", "limit", fmt.Sprint(transport.PageSize))
 	if !isJob || f.Call(ctx, q, &list) != nil {
@@ -53,9 +58,12 @@ func (f *backEnd) findJob(ctx context.Context, r forge.Repo, commit, link string
 		if err != nil {
 			return 0
 		}
-		for _, job := range jobs {
-			// The job's link may go on to name an attempt.
-			if strings.Contains(job.URL+"/", "/actions/runs/"+place+"/") {
+		slices.SortFunc(jobs, func(a, b rest.Text) int { return cmp.Compare(a.ID, b.ID) })
+		for position, job := range jobs {
+			// Forgejo's jobs have no link. Either link may go on to name an attempt.
+			_, own, _ := strings.Cut(job.URL, "/actions/runs/")
+			own = cmp.Or(own, fmt.Sprint(run.Index, "/jobs/", position))
+			if strings.HasPrefix(own+"/", place+"/") || strings.HasPrefix(place, own+"/") {
 				return job.ID
 			}
 		}

@@ -1,8 +1,11 @@
 package forgejo
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"net/http"
+	"slices"
 	"strings"
 
 	pb "forgegate/proto/forgegate/v1"
@@ -21,11 +24,11 @@ var scopeProbes = []struct{ name, method, path, needed string }{
 
 func (f *backEnd) Diagnose(ctx context.Context, r forge.Repo) []*pb.Finding {
 	var p rest.Report
-	var server struct{ Version string }
-	if p.Failed("forge", f.Call(ctx, transport.GetGlobal(r.As, "the forge's version", "/version"), &server)) {
+	v, err := f.askVersion(ctx, r)
+	if p.Failed("forge", err) {
 		return p
 	}
-	p.OK("forge", "%s answers, with version %s", f.WebURL(), f.Sanitize(server.Version))
+	p.OK("forge", "%s answers, with version %s", f.WebURL(), f.Sanitize(string(v)))
 	probed := r
 	if r.Name == "" {
 		probed.Owner, probed.Name = "-", "-"
@@ -49,16 +52,37 @@ func (f *backEnd) Diagnose(ctx context.Context, r forge.Repo) []*pb.Finding {
 	if len(has) > 0 {
 		p.OK("token", "it has %s", strings.Join(has, ", "))
 	}
-	if r.Name != "" && f.CheckRepo(ctx, r, &p) != nil {
-		rules, err := f.protections(ctx, r)
-		if err != nil {
-			p.OK("branch protection", "the token cannot list the rules, so the forge alone guards a branch that does not exist yet")
-		}
-		for _, rule := range rules {
-			if rule.RequireSigned {
-				p.WarnSignedCommits(rule.Pattern)
-			}
-		}
+	if r.Name == "" {
+		return p
+	}
+	if found := f.CheckRepo(ctx, r, &p); found != nil {
+		f.checkWork(ctx, r, found, slices.Contains(has, "write:repository"), &p)
 	}
 	return p
+}
+
+func (f *backEnd) checkWork(ctx context.Context, r forge.Repo, found *rest.Repository, mayWrite bool, p *rest.Report) {
+	var lacksScope error
+	if !mayWrite {
+		lacksScope = errors.New("it lacks the scope write:repository")
+	}
+	_, reading := f.Statuses(ctx, r, found.DefaultBranch)
+	if transport.HasStatus(reading, http.StatusNotFound, "") || transport.HasStatus(reading, http.StatusBadRequest, "") {
+		reading = nil // The repository is empty.
+	}
+	pushing := cmp.Or(lacksScope, f.PushObstacle(ctx, r, found))
+	p.Can(rest.ReadChecks, r, reading)
+	p.Can(rest.PushBranch, r, pushing)
+	p.Can(rest.OpenPull, r, cmp.Or(lacksScope, found.PullObstacle()))
+	p.Can(rest.ChangeWorkflow, r, pushing) // The forge has no permission for workflows.
+
+	rules, err := f.protections(ctx, r)
+	if err != nil {
+		p.OK("branch protection", "the token cannot list the rules, so the forge alone guards a branch that does not exist yet")
+	}
+	for _, rule := range rules {
+		if rule.RequireSigned {
+			p.WarnSignedCommits(rule.Pattern)
+		}
+	}
 }

@@ -20,12 +20,8 @@ import (
 	"forgegate/services/gate/internal/forge/transport"
 )
 
-const (
-	// writersLifetime is how long a user who has lost write access may still count as trusted.
-	writersLifetime = 30 * time.Second
-	// largeForgeRepos is the number of repositories above which a forge is assumed to be public.
-	largeForgeRepos = 2000
-)
+// largeForgeRepos is the number of repositories above which a forge is assumed to be public.
+const largeForgeRepos = 2000
 
 // object is a JSON object to send.
 type object = map[string]any
@@ -33,9 +29,11 @@ type object = map[string]any
 // backEnd implements forge.Forge and rest.Dialect.
 type backEnd struct {
 	*rest.API
-	writers *memo.Cache[map[string]bool]
-	heads   *memo.Cache[*headIndex]
-	large   *memo.Cache[bool]
+	writers   *memo.Cache[forge.Repo, map[string]bool]
+	heads     *memo.Cache[forge.Repo, *headIndex]
+	large     *memo.Cache[forge.Credential, bool]
+	addresses *memo.Cache[forge.Credential, string]
+	versions  *memo.Cache[forge.Credential, version]
 }
 
 // Open returns the back end for cfg. It makes no request.
@@ -58,36 +56,12 @@ func Open(cfg forge.Config) (forge.Forge, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &backEnd{writers: memo.New[map[string]bool](), heads: memo.New[*headIndex](), large: memo.New[bool]()}
+	f := &backEnd{
+		writers: memo.New[forge.Repo, map[string]bool](), heads: memo.New[forge.Repo, *headIndex](), large: memo.New[forge.Credential, bool](),
+		addresses: memo.New[forge.Credential, string](), versions: memo.New[forge.Credential, version](),
+	}
 	f.API = rest.New(c, f)
 	return f, nil
-}
-
-func (f *backEnd) IsTrusted(ctx context.Context, r forge.Repo, t *rest.Text) bool {
-	if t.OriginalAuthor != "" {
-		return false
-	}
-	if strings.EqualFold(t.User.Login, r.Owner) {
-		return true
-	}
-	writers, _ := f.writersOf(ctx, r) // With no answer, nobody is trusted.
-	return writers[t.User.Login]
-}
-
-// writersOf returns the logins with write access. A refusal is cached too: a token with only read:issue would otherwise ask on every read.
-func (f *backEnd) writersOf(ctx context.Context, r forge.Repo) (map[string]bool, error) {
-	return f.writers.Get(ctx, r, func(ctx context.Context) (map[string]bool, time.Duration, error) {
-		start := time.Now()
-		logins, err := f.Assignees(ctx, r)
-		if err != nil && !transport.IsClientError(err) {
-			return nil, time.Since(start) + time.Second, err
-		}
-		writers := make(map[string]bool, len(logins))
-		for _, login := range logins {
-			writers[login] = true
-		}
-		return writers, writersLifetime, err
-	})
 }
 
 func (*backEnd) LabelRefs(labels []*pb.Label) any {
@@ -105,7 +79,7 @@ func (s repoSearch) List() []rest.Repository { return s.Data }
 func (f *backEnd) Repos(ctx context.Context, as forge.Credential, page int) (forge.Page[*pb.Repo], error) {
 	const what = "the list of repositories"
 	search := transport.GetGlobal(as, what, "/repos/search")
-	large, _ := f.large.Get(ctx, forge.Repo{As: as}, func(ctx context.Context) (bool, time.Duration, error) {
+	large, _ := f.large.Get(ctx, as, func(ctx context.Context) (bool, time.Duration, error) {
 		header, err := f.Do(ctx, search.WithQuery("limit", "1"), nil)
 		total, _ := strconv.Atoi(header.Get("X-Total-Count"))
 		return total > largeForgeRepos, time.Minute, err
@@ -135,13 +109,29 @@ func (f *backEnd) Labels(ctx context.Context, r forge.Repo) ([]*pb.Label, error)
 }
 
 func (f *backEnd) Issues(ctx context.Context, r forge.Repo, filter forge.IssueFilter, page int) (forge.Page[*pb.Issue], error) {
+	words, err := f.searchFor(ctx, r, filter.Query)
+	if err != nil {
+		return forge.Page[*pb.Issue]{}, err
+	}
 	q := transport.Get(r, "the list of issues", "/issues").WithQuery("type", "issues", "state", cmp.Or(filter.State, "open"),
-		"q", filter.Query, "labels", rest.LabelFilter(filter.Labels), "assigned_by", filter.Assignee, "since", rest.FormatTime(filter.Since))
+		"q", words, "labels", rest.LabelFilter(filter.Labels), "assigned_by", filter.Assignee, "since", rest.FormatTime(filter.Since))
 	if filter.Assignee != "" {
 		q.What = "assignee " + filter.Assignee // An unknown one is a 404.
 	}
 	found, err := transport.ListPage[rest.Issue](ctx, f.Client, q, page)
 	return f.IssuePage(ctx, r, found, filter.Labels), err
+}
+
+// searchFor asks for all the words, as plain text. Left to itself, Forgejo finds any of them, and obeys is:open or -word.
+func (f *backEnd) searchFor(ctx context.Context, r forge.Repo, query string) (string, error) {
+	if query == "" {
+		return "", nil
+	}
+	if v, err := f.version(ctx, r); err != nil || !v.parsesSearches() {
+		return query, err
+	}
+	words := strings.Fields(strings.NewReplacer(`"`, " ", `\`, " ").Replace(query))
+	return strings.Join(rest.Map(words, func(word *string) string { return `+"` + *word + `"` }), " "), nil
 }
 
 // Comments paginates in memory, because the forge sends all comments at once.
@@ -158,7 +148,8 @@ func (f *backEnd) Comments(ctx context.Context, r forge.Repo, number int32, page
 
 func (f *backEnd) Protected(ctx context.Context, r forge.Repo, branch string, exists bool) (bool, error) {
 	if exists {
-		return f.BranchProtected(ctx, transport.Get(r, "branch "+branch, "/branches/"+escapePath(branch)))
+		protected, _, err := f.BranchProtected(ctx, transport.Get(r, "branch "+branch, "/branches/"+escapePath(branch)))
+		return protected, err
 	}
 	rules, err := f.protections(ctx, r)
 	if transport.HasStatus(err, http.StatusForbidden, "") {

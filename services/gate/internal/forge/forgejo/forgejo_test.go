@@ -192,16 +192,15 @@ func TestReposOnACrowdedForge(t *testing.T) {
 }
 
 // A job's log needs a runner, so this runs on a stub with the answers that each forge's source gives.
-func TestForgejoJobLog(t *testing.T) {
+func TestGiteaJobLog(t *testing.T) {
 	const link = "/acme/app/actions/runs/3/jobs/1"
 	const jobs = `[{"id":20,"html_url":"https://forge.example/acme/app/actions/runs/3/jobs/0"},{"id":21,"html_url":"https://forge.example` + link + `"}]`
 	for name, c := range map[string]struct {
 		jobs http.HandlerFunc
 		log  string
 	}{
-		"gitea":   {forgetest.Reply(200, `{"jobs":`+jobs+`}`), "FAIL\n"},
-		"forgejo": {forgetest.Reply(200, jobs), "FAIL\n"},
-		"older":   {forgetest.Reply(404, "{}"), ""},
+		"gitea": {forgetest.Reply(200, `{"jobs":`+jobs+`}`), "FAIL\n"},
+		"older": {forgetest.Reply(404, "{}"), ""},
 	} {
 		mux := http.NewServeMux()
 		mux.Handle("/api/v1/repos/acme/app/commits/abc/status", forgetest.Reply(200, `{"statuses":[{"context":"ci / test (push)","status":"failure","target_url":"`+link+`"}]}`))
@@ -209,7 +208,7 @@ func TestForgejoJobLog(t *testing.T) {
 		mux.Handle("/api/v1/repos/acme/app/actions/runs/9/jobs", c.jobs)
 		mux.Handle("/api/v1/repos/acme/app/actions/jobs/21/logs", forgetest.Reply(200, "FAIL\n"))
 		s, _ := forgetest.Stub(t, Open, mux.ServeHTTP)
-		check := forgetest.Must(s.Checks(t.Context(), s.Target, "abc", "ci / test (push)"))(t)[0]
+		check := forgetest.Must(s.Checks(t.Context(), s.Target, forge.CheckQuery{Commit: "abc", Detail: "ci / test (push)"}))(t)[0]
 		assert.Equal(t, c.log, check.GetLogTail(), name)
 		assert.Equal(t, c.log == "", strings.HasSuffix(check.GetNote(), "see "+s.WebURL()+link), name)
 	}

@@ -3,11 +3,8 @@ package forgejo
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"regexp"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
 
 	pb "forgegate/proto/forgegate/v1"
 	"forgegate/services/gate/internal/forge"
@@ -25,6 +22,35 @@ func (*backEnd) SplitDraft(title string) (prefix, plain string) {
 
 // HeadBranch reads the label, since the ref turns into refs/pull/N/head once the branch is deleted.
 func (*backEnd) HeadBranch(p *rest.Pull) string { return cmp.Or(p.Head.Label, p.Head.Ref) }
+
+// Conflicts are never known: the forge also calls a pull request unmergeable while it is checking, and if it is a draft.
+func (*backEnd) Conflicts(p *rest.Pull) (has, unknown bool) {
+	return false, p.Mergeable != nil && !*p.Mergeable
+}
+
+// Pull leaves out those who have answered or only commented, whom the forge lists as requested reviewers.
+func (f *backEnd) Pull(ctx context.Context, r forge.Repo, number int32) (*pb.PullRequest, error) {
+	found, err := f.ReadPull(ctx, r, number)
+	if err != nil {
+		return nil, err
+	}
+	if len(found.Reviewers) > 0 {
+		reviews, err := transport.ListAll[rest.Review](ctx, f.Client, rest.PullRequest(r, number, "/reviews"))
+		if err != nil {
+			return nil, err
+		}
+		// A request is a review too. It is open until a later one approves or asks for changes.
+		slices.SortFunc(reviews, func(a, b rest.Review) int { return cmp.Compare(a.ID, b.ID) })
+		awaited := map[rest.User]bool{}
+		for _, v := range reviews {
+			if v.State != "COMMENT" && v.State != "PENDING" {
+				awaited[v.User] = v.State == "REQUEST_REVIEW"
+			}
+		}
+		found.Reviewers = slices.DeleteFunc(found.Reviewers, func(user rest.User) bool { return !awaited[user] })
+	}
+	return f.PullProto(found), nil
+}
 
 // OpenPull does not ask /pulls/{base}/{head}, which may give a closed one in place of the open one.
 func (f *backEnd) OpenPull(ctx context.Context, r forge.Repo, head, base string) (*pb.PullRequest, error) {
@@ -46,15 +72,9 @@ func (f *backEnd) Discussion(ctx context.Context, r forge.Repo, number int32) ([
 	if err != nil {
 		return nil, nil, err
 	}
-	comments, err := f.commentsOf(ctx, r, number, reviews)
+	open, err := f.openThreads(ctx, r, number, reviews)
 	if err != nil {
 		return nil, nil, err
-	}
-	var open []*pb.Thread
-	for _, t := range threadsByLine(comments) {
-		if t[0].Resolver == nil {
-			open = append(open, f.ThreadProto(ctx, r, t, cmp.Or(t[0].Position, t[0].OldPosition)))
-		}
 	}
 	protos := f.ReviewProtos(ctx, r, reviews)
 	for i, v := range protos {
@@ -73,40 +93,4 @@ func (f *backEnd) Discussion(ctx context.Context, r forge.Repo, number int32) ([
 		}
 	}
 	return protos, open, nil
-}
-
-// threadsByLine groups comments as the forge's page of changed files does. The forge itself stores no threads.
-func threadsByLine(comments []rest.LineComment) []rest.Thread {
-	type place struct {
-		path          string
-		line, oldLine int32
-	}
-	return rest.GroupThreads(comments, func(c *rest.LineComment) place { return place{c.Path, c.Position, c.OldPosition} })
-}
-
-func (f *backEnd) LineComments(ctx context.Context, r forge.Repo, number int32) ([]rest.LineComment, error) {
-	reviews, err := f.SubmittedReviews(ctx, r, number)
-	if err != nil {
-		return nil, err
-	}
-	return f.commentsOf(ctx, r, number, reviews)
-}
-
-func (f *backEnd) commentsOf(ctx context.Context, r forge.Repo, number int32, reviews []rest.Review) ([]rest.LineComment, error) {
-	lists := make([][]rest.LineComment, len(reviews))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(4)
-	for i, v := range reviews {
-		if v.CommentCount > 0 {
-			group.Go(func() error {
-				return f.Call(ctx, rest.PullRequest(r, number, "/reviews/"+fmt.Sprint(v.ID)+"/comments"), &lists[i])
-			})
-		}
-	}
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	comments := slices.Concat(lists...)
-	slices.SortFunc(comments, func(a, b rest.LineComment) int { return cmp.Compare(a.ID, b.ID) })
-	return comments, nil
 }

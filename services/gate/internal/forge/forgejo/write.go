@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"slices"
 	"time"
 
 	pb "forgegate/proto/forgegate/v1"
@@ -72,22 +71,7 @@ func (f *backEnd) AddComment(ctx context.Context, r forge.Repo, plan *pb.NewComm
 	if plan.GetThreadId() == "" {
 		return f.PostComment(ctx, r, plan)
 	}
-	comments, err := f.LineComments(ctx, r, plan.GetNumber())
-	if err != nil {
-		return nil, err
-	}
-	i := slices.IndexFunc(comments, func(c rest.LineComment) bool { return fmt.Sprint(c.ID) == plan.GetThreadId() })
-	if i < 0 {
-		return nil, rest.NoThreadError(r, plan)
-	}
-	// A review with one comment on the same line is the only reply that both Forgejo and Gitea accept.
-	first := comments[i]
-	reply := object{"path": first.Path, "new_position": first.Position, "old_position": first.OldPosition, "body": plan.GetBody()}
-	result, err := f.PostReview(ctx, r, &pb.NewReview{Number: plan.GetNumber()}, "", []object{reply})
-	if err == nil && plan.GetResolve() {
-		rest.Warn(result, "this forge's API cannot resolve a thread: a person can at %s", first.URL)
-	}
-	return result, err
+	return f.reply(ctx, r, plan)
 }
 
 func (f *backEnd) CreatePull(ctx context.Context, r forge.Repo, plan *pb.NewPullRequest) (*pb.WriteResult, error) {
@@ -101,12 +85,6 @@ func (f *backEnd) CreatePull(ctx context.Context, r forge.Repo, plan *pb.NewPull
 		return nil, err
 	}
 	return f.FinishPull(ctx, r, plan, made), nil
-}
-
-func (f *backEnd) Review(ctx context.Context, r forge.Repo, plan *pb.NewReview) (*pb.WriteResult, error) {
-	return f.PostReview(ctx, r, plan, "APPROVED", rest.Map(plan.GetComments(), func(c **pb.InlineComment) object {
-		return object{"path": (*c).GetPath(), "new_position": (*c).GetLine(), "body": (*c).GetBody()}
-	}))
 }
 
 func (f *backEnd) Merge(ctx context.Context, r forge.Repo, plan *pb.Merge) (*pb.WriteResult, error) {

@@ -77,9 +77,10 @@ func (s *Subject) testRepository(t *testing.T) {
 	assert.True(t, strings.EqualFold(s.Target.String(), repo.GetName()))
 	assert.NotEmpty(t, repo.GetDefaultBranch())
 	assert.NotEmpty(t, Must(s.Repos(t.Context(), "", 1))(t).Items)
-	assert.Contains(t, Must(s.Assignees(t.Context(), s.Target))(t), Must(s.Account(t.Context(), ""))(t).Login)
+	assert.Contains(t, Must(s.Assignees(t.Context(), s.Target))(t), s.assignee(t))
+	assert.Contains(t, Must(s.Address(t.Context(), s.Target))(t), "@")
 	findings := s.Diagnose(t.Context(), s.Target)
-	assert.GreaterOrEqual(t, len(findings), 3)
+	assert.GreaterOrEqual(t, len(findings), 6)
 	for _, finding := range findings {
 		assert.Equal(t, "ok", finding.GetState(), finding.GetMessage())
 	}
@@ -107,7 +108,7 @@ func (s *Subject) testMissing(t *testing.T) {
 
 func (s *Subject) testIssue(t *testing.T) {
 	ctx, marker := t.Context(), unique("op-")
-	plain, odd, me := s.label(t, LabelNames[0]), s.label(t, LabelNames[1]), Must(s.Account(ctx, ""))(t).Login
+	plain, odd, me := s.label(t, LabelNames[0]), s.label(t, LabelNames[1]), s.assignee(t)
 	plan := &pb.NewIssue{Title: "WIP: <b>&", Body: awkwardText + marker, Labels: []*pb.Label{odd}, Assignees: []string{me}, Milestone: s.Milestone(t)}
 	made := Must(s.CreateIssue(ctx, s.Target, plan))(t)
 	assert.Equal(t, []string{odd.GetName()}, made.GetLabels())
@@ -120,7 +121,7 @@ func (s *Subject) testIssue(t *testing.T) {
 	}
 	result, issue := edit(&pb.IssueEdit{AddLabels: []*pb.Label{plain}})
 	assert.ElementsMatch(t, LabelNames, result.GetLabels())
-	assert.Equal(t, []string{plan.GetTitle(), plan.GetBody(), "open", me, MilestoneTitle, made.GetUrl()},
+	assert.Equal(t, []string{plan.GetTitle(), plan.GetBody(), "open", s.login(t), MilestoneTitle, made.GetUrl()},
 		[]string{issue.GetTitle(), issue.GetBody(), issue.GetState(), issue.GetAuthor(), issue.GetMilestone(), issue.GetUrl()})
 	assert.Equal(t, []string{me}, issue.GetAssignees())
 	assert.False(t, issue.GetUntrusted())
@@ -147,7 +148,7 @@ func (s *Subject) testIssue(t *testing.T) {
 
 func (s *Subject) testFilters(t *testing.T) {
 	ctx, word := t.Context(), unique("word")
-	both, me := []*pb.Label{s.label(t, LabelNames[0]), s.label(t, LabelNames[1])}, Must(s.Account(ctx, ""))(t).Login
+	both, me := []*pb.Label{s.label(t, LabelNames[0]), s.label(t, LabelNames[1])}, s.assignee(t)
 	first := Must(s.CreateIssue(ctx, s.Target, &pb.NewIssue{Title: "First", Body: "has " + word, Labels: both}))(t).GetNumber()
 	second := Must(s.CreateIssue(ctx, s.Target, &pb.NewIssue{Title: "Second", Labels: both[:1], Assignees: []string{me}}))(t).GetNumber()
 	third := Must(s.CreateIssue(ctx, s.Target, &pb.NewIssue{Title: "Third"}))(t).GetNumber()
@@ -168,6 +169,7 @@ func (s *Subject) testFilters(t *testing.T) {
 	assert.Equal(t, []int32{second}, list(forge.IssueFilter{Assignee: me}))
 	assert.Empty(t, list(forge.IssueFilter{Since: time.Now().Add(time.Hour)}))
 	assert.Empty(t, list(forge.IssueFilter{Query: word, Assignee: me}))
+	assert.Empty(t, list(forge.IssueFilter{Query: word + " " + unique("never")}), "all words must match")
 }
 
 func (s *Subject) testComments(t *testing.T) {

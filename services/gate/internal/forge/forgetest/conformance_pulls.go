@@ -85,7 +85,7 @@ func (s *Subject) testDraft(t *testing.T, number int32) {
 func (s *Subject) testReview(t *testing.T, number int32, commit string) {
 	ctx, marker := t.Context(), unique("op-")
 	plan := &pb.NewReview{Number: number, Commit: commit, Event: "comment", Body: marker, Comments: []*pb.InlineComment{
-		{Path: "new file.txt", Line: 1, Body: "Why?"}, {Path: "new file.txt", Line: 3, Body: "Typo"},
+		{Path: "new file.txt", Line: 1, Body: "Why?"}, {Path: "new file.txt", StartLine: 2, Line: 3, Body: "Typo"},
 	}}
 	findsAgain(t, s.FindReview, s.Target, plan, marker, Must(s.Review(ctx, s.Target, plan))(t))
 	reviews, threads, err := s.Discussion(ctx, s.Target, number)
@@ -122,7 +122,7 @@ func (s *Subject) testReview(t *testing.T, number int32, commit string) {
 func (s *Subject) testStatus(t *testing.T, commit string) {
 	for _, state := range []string{"failure", "success"} {
 		Must(s.SetStatus(t.Context(), s.Target, &pb.NewStatus{Commit: commit, State: state, Description: strings.Repeat("é", 200)}))(t)
-		checks := Must(s.Checks(t.Context(), s.Target, commit, "forgegate"))(t)
+		checks := Must(s.Checks(t.Context(), s.Target, forge.CheckQuery{Commit: commit, Detail: "forgegate"}))(t)
 		i := rest.IndexOfCheck(checks, "forgegate")
 		require.GreaterOrEqual(t, i, 0)
 		assert.Equal(t, state, checks[i].GetState())

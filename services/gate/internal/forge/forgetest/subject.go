@@ -33,6 +33,8 @@ type Subject struct {
 	Target forge.Repo
 	// ResolvesThreads tells the suite to expect a resolved thread, rather than a warning.
 	ResolvesThreads bool
+	// App is the login of the GitHub App that the back end is, if it is one.
+	App string
 	// clone is a work tree of the repository, made by PushBranches.
 	clone string
 }
@@ -55,6 +57,21 @@ func Must[T any](value T, err error) func(testing.TB) T {
 		require.NoError(t, err)
 		return value
 	}
+}
+
+func (s *Subject) login(t *testing.T) string {
+	if s.App != "" {
+		return s.App
+	}
+	return Must(s.Account(t.Context(), ""))(t).Login
+}
+
+// assignee is the back end's own account, unless that is an App, which cannot be assigned.
+func (s *Subject) assignee(t *testing.T) string {
+	if s.App != "" {
+		return Must(s.Assignees(t.Context(), s.Target))(t)[0]
+	}
+	return s.login(t)
 }
 
 func unique(prefix string) string { return prefix + strings.ToLower(rand.Text()[:10]) }

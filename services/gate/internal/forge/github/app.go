@@ -25,7 +25,8 @@ type app struct {
 	*transport.Client
 	id     int64
 	key    *rsa.PrivateKey
-	tokens *memo.Cache[forge.Credential]
+	tokens *memo.Cache[forge.Repo, forge.Credential]
+	slugs  *memo.Cache[int64, string]
 }
 
 func newApp(c *transport.Client, cfg forge.Config) (*app, error) {
@@ -38,7 +39,7 @@ func newApp(c *transport.Client, cfg forge.Config) (*app, error) {
 	if err != nil {
 		return nil, fault.Invalid("the GitHub App's key is not an RSA private key in PEM form: use the .pem file that GitHub gave you")
 	}
-	return &app{Client: c, id: cfg.AppID, key: key, tokens: memo.New[forge.Credential]()}, nil
+	return &app{Client: c, id: cfg.AppID, key: key, tokens: memo.New[forge.Repo, forge.Credential](), slugs: memo.New[int64, string]()}, nil
 }
 
 // withJWT authenticates q as the App itself, rather than as an installation.
@@ -62,6 +63,21 @@ func (a *app) callAsApp(ctx context.Context, q transport.Request, out any) error
 	}
 	return a.Call(ctx, q, out)
 }
+
+// slug returns the App's name in addresses and logins.
+func (a *app) slug(ctx context.Context) (string, error) {
+	var self struct{ Slug string }
+	err := a.callAsApp(ctx, transport.GetGlobal("", "the App", "/app"), &self)
+	return self.Slug, err
+}
+
+// login is the account that the App's installations act as.
+func (a *app) login(ctx context.Context) (string, error) {
+	slug, err := a.slugs.Get(ctx, a.id, rest.ForAWhile(a.slug))
+	return slug + botSuffix, err
+}
+
+const botSuffix = "[bot]"
 
 type installation struct {
 	ID          int64             `json:"id"`

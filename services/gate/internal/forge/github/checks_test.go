@@ -11,6 +11,7 @@ import (
 
 	"forgegate/practice"
 	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/forge"
 	"forgegate/services/gate/internal/forge/forgetest"
 	"forgegate/services/gate/internal/forge/rest"
 )
@@ -22,14 +23,48 @@ func TestGitHubChecks(t *testing.T) {
 	repo.AddCheck("main", practice.Check{Name: "build"})
 	repo.AddCheck("main", practice.Check{Name: "docs", Conclusion: "neutral"})
 	repo.AddStatus("main", practice.Status{Context: "ci", State: "error"})
-	checks := forgetest.Must(s.Checks(t.Context(), s.Target, repo.Head("main"), "test"))(t)
-	assert.ElementsMatch(t, []string{"test failure", "build pending", "docs skipped", "ci failure"},
-		rest.Map(checks, func(c **pb.Check) string { return (*c).GetName() + " " + (*c).GetState() }))
+	checks := forgetest.Must(s.Checks(t.Context(), s.Target, forge.CheckQuery{Commit: repo.Head("main"), Detail: "test"}))(t)
+	assert.ElementsMatch(t, []string{"test failure", "build pending", "docs skipped", "ci failure"}, states(checks))
 	failed := checks[rest.IndexOfCheck(checks, "test")]
 	require.Len(t, failed.GetAnnotations(), 1)
 	assert.EqualValues(t, 3, failed.GetAnnotations()[0].GetLine())
 	assert.Regexp(t, `^(noise noise\n)+FAIL TestLogin\n$`, failed.GetLogTail())
 	assert.LessOrEqual(t, len(failed.GetLogTail()), 8<<10)
+}
+
+func states(checks []*pb.Check) []string {
+	return rest.Map(checks, func(c **pb.Check) string { return (*c).GetName() + " " + (*c).GetState() })
+}
+
+func TestOnlyTheNewestRunOfAJobCounts(t *testing.T) {
+	forEachKind(t, func(t *testing.T, kind string) {
+		s, _, repo := withCredential(t, kind, practice.Repo{})
+		read := func() []*pb.Check {
+			return forgetest.Must(s.Checks(t.Context(), s.Target, forge.CheckQuery{Commit: repo.Head("main"), Detail: "test"}))(t)
+		}
+		repo.AddCheck("main", practice.Check{Name: "test", Conclusion: "failure", Log: "old\n"})
+		repo.AddCheck("main", practice.Check{Name: "lint", Conclusion: "failure"})
+		repo.AddCheck("main", practice.Check{Name: "build (${{ matrix.os }})", Conclusion: "cancelled"})
+		repo.StartRun("main", "CI")
+		assert.ElementsMatch(t, []string{"test failure", "lint failure", "CI pending"}, states(read()), "a run without jobs yet is waited for")
+
+		repo.AddCheck("main", practice.Check{Name: "test", Conclusion: "success", Log: "new\n"})
+		repo.AddCheck("main", practice.Check{Name: "lint", Workflow: "Docs", Conclusion: "success"})
+		checks := read()
+		assert.ElementsMatch(t, []string{"test success", "lint failure", "lint success"}, states(checks), "another workflow's job supersedes nothing")
+		assert.Equal(t, "new\n", checks[rest.IndexOfCheck(checks, "test")].GetLogTail())
+	})
+}
+
+func TestChecksThatATokenCannotReadDoNotCountAsPassed(t *testing.T) {
+	for without, want := range map[string][]string{"workflows": {"test success", "check runs pending"}, "actions": {"check runs pending"}} {
+		s, _, repo := withCredential(t, "fine-grained", practice.Repo{}, without)
+		query := forge.CheckQuery{Commit: forgetest.Must(repo.Commit("topic", "Change", map[string]string{"a": "b"}))(t), Pull: 1}
+		forgetest.Must(repo.AddPull(practice.Pull{Issue: practice.Issue{Title: "Topic", Author: "acme"}, Head: "topic"}))(t)
+		repo.AddCheck("topic", practice.Check{Name: "test", Conclusion: "success"})
+		repo.AddCheck("topic", practice.Check{Name: "coverage", App: "outside", Conclusion: "failure"})
+		assert.Equal(t, want, states(forgetest.Must(s.Checks(t.Context(), s.Target, query))(t)))
+	}
 }
 
 func TestLogDownloadCarriesNoCredential(t *testing.T) {

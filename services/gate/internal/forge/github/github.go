@@ -8,10 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	pb "forgegate/proto/forgegate/v1"
 	"forgegate/services/gate/internal/forge"
+	"forgegate/services/gate/internal/forge/memo"
 	"forgegate/services/gate/internal/forge/rest"
 	"forgegate/services/gate/internal/forge/transport"
 )
@@ -23,7 +22,9 @@ type object = map[string]any
 type backEnd struct {
 	*rest.API
 	// app is nil if the gate has a token.
-	app *app
+	app       *app
+	writers   *memo.Cache[collaborator, bool]
+	addresses *memo.Cache[forge.Credential, string]
 }
 
 // Open returns the back end for cfg. It makes no request.
@@ -49,7 +50,7 @@ func Open(cfg forge.Config) (forge.Forge, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &backEnd{}
+	g := &backEnd{writers: memo.New[collaborator, bool](), addresses: memo.New[forge.Credential, string]()}
 	g.API = rest.New(c, g)
 	if cfg.AppID != 0 || cfg.AppKey != "" {
 		g.app, err = newApp(c, cfg)
@@ -59,10 +60,6 @@ func Open(cfg forge.Config) (forge.Forge, error) {
 		c.App = g.app
 	}
 	return g, nil
-}
-
-func (*backEnd) IsTrusted(_ context.Context, _ forge.Repo, t *rest.Text) bool {
-	return t.Association == "OWNER" || t.Association == "MEMBER" || t.Association == "COLLABORATOR"
 }
 
 func (*backEnd) LabelRefs(labels []*pb.Label) any { return rest.LabelNames(labels) }
@@ -133,51 +130,4 @@ func (g *backEnd) search(ctx context.Context, r forge.Repo, filter forge.IssueFi
 func (g *backEnd) Comments(ctx context.Context, r forge.Repo, number int32, page int) (forge.Page[*pb.Comment], error) {
 	comments, err := transport.ListPage[rest.Text](ctx, g.Client, rest.IssueRequest(r, number, "/comments"), page)
 	return g.CommentPage(ctx, r, comments), err
-}
-
-func (g *backEnd) Protected(ctx context.Context, r forge.Repo, branch string, exists bool) (bool, error) {
-	if exists {
-		return g.BranchProtected(ctx, transport.Get(r, "branch "+branch, "/branches/"+transport.Escape(branch)))
-	}
-	if rules, err := g.rules(ctx, r, branch); err != nil || len(rules) > 0 {
-		return len(rules) > 0, err
-	}
-	return g.matchesProtection(ctx, r, branch)
-}
-
-type rule struct {
-	Type string `json:"type"`
-}
-
-// rules returns what the rulesets require of a branch, whether or not it exists.
-func (g *backEnd) rules(ctx context.Context, r forge.Repo, branch string) ([]rule, error) {
-	rules, err := transport.ListAll[rule](ctx, g.Client, transport.Get(r, "the rules for branch "+branch, "/rules/branches/"+transport.Escape(branch)))
-	// A private repository on a free plan has no rulesets.
-	if transport.HasStatus(err, http.StatusForbidden, "upgrade to github") {
-		return nil, nil
-	}
-	return rules, err
-}
-
-const protectionsQuery = `query($owner: String!, $name: String!, $after: String) {
-  repository(owner: $owner, name: $name) {
-    branchProtectionRules(first: 100, after: $after) { nodes { pattern } pageInfo { hasNextPage endCursor } }
-  }
-}`
-
-// matchesProtection tries the patterns of classic branch protection, which only GraphQL lists.
-func (g *backEnd) matchesProtection(ctx context.Context, r forge.Repo, branch string) (bool, error) {
-	type pattern struct{ Pattern string }
-	type data struct {
-		Repository struct{ BranchProtectionRules transport.Connection[pattern] }
-	}
-	patterns, err := transport.ListNodes(ctx, g.Client, r, "the list of branch protections", protectionsQuery, object{}, func(d *data) transport.Connection[pattern] {
-		return d.Repository.BranchProtectionRules
-	})
-	if transport.HasStatus(err, http.StatusForbidden, "") {
-		return false, nil
-	}
-	return slices.ContainsFunc(patterns, func(p pattern) bool {
-		return p.Pattern == branch || doublestar.MatchUnvalidated(p.Pattern, branch)
-	}), err
 }

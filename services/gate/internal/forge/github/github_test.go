@@ -20,6 +20,7 @@ import (
 	"forgegate/services/gate/internal/fault"
 	"forgegate/services/gate/internal/forge"
 	"forgegate/services/gate/internal/forge/forgetest"
+	"forgegate/services/gate/internal/forge/rest"
 	"forgegate/services/gate/internal/forge/transport"
 	"forgegate/tests/rig"
 )
@@ -32,10 +33,99 @@ func onPractice(t *testing.T) (*forgetest.Subject, *rig.PracticeServer, *practic
 	return forgetest.NewSubject(t, Open, forge.Config{URL: p.APIURL, Token: forge.Credential(p.Token)}, "acme/app"), p, repo
 }
 
+// withCredential is onPractice for a private repository, and a credential that has what the manual lists, less the permissions named.
+func withCredential(t *testing.T, kind string, seed practice.Repo, without ...string) (*forgetest.Subject, *rig.PracticeServer, *practice.Repository) {
+	p := rig.Practice(t)
+	seed.Owner, seed.Name, seed.Private, seed.Files = "acme", "app", true, forgetest.Readme
+	repo, c := p.Repo(t, seed), p.Credential(t, kind, without...)
+	s := forgetest.NewSubject(t, Open, forge.Config{URL: p.APIURL, Token: forge.Credential(c.Token), AppID: c.AppID, AppKey: forge.Credential(c.AppKey)}, "acme/app")
+	if s.ResolvesThreads = true; c.AppID != 0 {
+		s.App = c.Login
+	}
+	return s, p, repo
+}
+
+func forEachKind(t *testing.T, test func(t *testing.T, kind string)) {
+	for _, kind := range rig.CredentialKinds {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			test(t, kind)
+		})
+	}
+}
+
 func TestConformance(t *testing.T) {
-	s, _, _ := onPractice(t)
-	s.ResolvesThreads = true
-	forgetest.RunConformance(t, s)
+	forEachKind(t, func(t *testing.T, kind string) {
+		s, _, _ := withCredential(t, kind, practice.Repo{
+			Labels: forgetest.LabelNames, Milestones: []string{forgetest.MilestoneTitle}, Rulesets: []practice.Ruleset{{Rules: []string{"non_fast_forward"}}},
+		})
+		forgetest.RunConformance(t, s)
+	})
+}
+
+func TestAPrivateMemberIsTrusted(t *testing.T) {
+	s, p, repo := withCredential(t, "fine-grained", practice.Repo{})
+	p.AddToken(practice.Token{Login: "colleague", Concealed: true})
+	for _, author := range []string{"colleague", "stranger", "other[bot]", "colleague", "stranger"} {
+		repo.AddIssue(practice.Issue{Title: author, Author: author})
+	}
+	for range 2 {
+		for _, issue := range forgetest.Must(s.Issues(t.Context(), s.Target, forge.IssueFilter{}, 1))(t).Items {
+			assert.Equal(t, issue.GetAuthor() != "colleague", issue.GetUntrusted(), issue.GetAuthor())
+		}
+	}
+	assert.Equal(t, 2, p.Count("GET", "/permission"), "once for each person")
+}
+
+func TestTheAddressOfEachKindOfAccount(t *testing.T) {
+	forEachKind(t, func(t *testing.T, kind string) {
+		s, p, _ := withCredential(t, kind, practice.Repo{})
+		assert.Regexp(t, `^\d+\+gate(\[bot\])?@users\.noreply\.127\.0\.0\.1$`, forgetest.Must(s.Address(t.Context(), s.Target))(t))
+		s.Target.As = forge.Credential(p.AddToken(practice.Token{Login: "ada", Email: "ada@example.com"}))
+		assert.Equal(t, "ada@example.com", forgetest.Must(s.Address(t.Context(), s.Target))(t))
+	})
+}
+
+func TestTheCauseOfARefusedMergeOrReleaseIsNamed(t *testing.T) {
+	forEachKind(t, func(t *testing.T, kind string) {
+		s, p, repo := withCredential(t, kind, practice.Repo{Rulesets: []practice.Ruleset{{Branches: "main", Rules: []string{"merge_queue"}}}}, "workflows")
+		head := forgetest.Must(repo.Commit("topic", "Add CI", map[string]string{".github/workflows/ci.yml": "on: push"}))(t)
+		forgetest.Must(repo.AddPull(practice.Pull{Issue: practice.Issue{Title: "CI", Author: rig.Admin}, Head: "topic"}))(t)
+		_, err := s.Merge(t.Context(), s.Target, &pb.Merge{Number: 1, HeadCommit: head, Base: "main"})
+		forgetest.RequireFault(t, err, codes.FailedPrecondition, "only through a merge queue")
+		assert.Zero(t, p.Count("PUT", "/merge"), "a token that may bypass the queue would merge")
+		_, err = s.CreateRelease(t.Context(), s.Target, &pb.NewRelease{Tag: "v1", Commit: head})
+		forgetest.RequireFault(t, err, codes.FailedPrecondition, "Workflows")
+	})
+}
+
+func TestDoctorSaysWhatTheCredentialCanDo(t *testing.T) {
+	all := []string{rest.PushBranch, rest.ChangeWorkflow}
+	for _, c := range []struct {
+		kind, without string
+		rule          string
+		cannot        []string
+	}{
+		{"classic", "workflows", "deletion", []string{rest.ChangeWorkflow}},
+		{"classic", "actions", "creation", all},
+		{"fine-grained", "actions", "deletion", []string{rest.ReadChecks}},
+		{"fine-grained", "statuses", "deletion", []string{rest.ReadChecks}},
+		{"fine-grained", "pull_requests", "deletion", []string{rest.OpenPull}},
+		{"fine-grained", "contents", "deletion", append([]string{rest.ReadChecks}, all...)},
+		{"App", "workflows", "deletion", []string{rest.ChangeWorkflow}},
+		{"App", "pull_requests", "deletion", []string{"token", rest.OpenPull}},
+	} {
+		s, _, repo := withCredential(t, c.kind, practice.Repo{Rulesets: []practice.Ruleset{{Rules: []string{c.rule}}}}, c.without)
+		var cannot []string
+		for _, finding := range s.Diagnose(t.Context(), s.Target) {
+			if finding.GetState() != "ok" {
+				cannot = append(cannot, finding.GetSubject())
+			}
+		}
+		assert.Equal(t, c.cannot, cannot, "%v", c)
+		assert.Empty(t, repo.Issues())
+		assert.Empty(t, repo.Head(rest.TrialBranch))
+	}
 }
 
 func lastStatus(p *rig.PracticeServer) int {
@@ -135,9 +225,13 @@ func TestGitHubSearchStaysInTheRepository(t *testing.T) {
 
 func TestGitHubBranches(t *testing.T) {
 	s, p, _ := onPractice(t)
-	repo := p.Repo(t, practice.Repo{Owner: "acme", Name: "guarded", Files: forgetest.Readme, Protected: []string{"stable/*"}, Rulesets: []string{"ruled/*"}})
+	repo := p.Repo(t, practice.Repo{Owner: "acme", Name: "guarded", Files: forgetest.Readme, Protected: []string{"stable/*"}, Rulesets: []practice.Ruleset{
+		{Rules: []string{"non_fast_forward", "deletion", "required_linear_history"}},
+		{Branches: "ruled/*", Rules: []string{"update"}}, {Branches: "reviewed", Rules: []string{"pull_request"}},
+		{Branches: "reserved", Rules: []string{"creation"}}, {Branches: "queued", Rules: []string{"merge_queue"}},
+	}})
 	s.Target.Name = "guarded"
-	for branch, want := range map[string]bool{"stable/1": true, "ruled/1": true, "topic": false} {
+	for branch, want := range map[string]bool{"stable/1": true, "ruled/1": true, "reviewed": true, "reserved": true, "queued": true, "topic": false} {
 		assert.Equal(t, want, forgetest.Must(s.Protected(t.Context(), s.Target, branch, false))(t), branch)
 		forgetest.Must(repo.Commit(branch, "Change", map[string]string{"a": "b"}))(t)
 		assert.Equal(t, want, forgetest.Must(s.Protected(t.Context(), s.Target, branch, true))(t), branch)
@@ -148,10 +242,12 @@ func TestGitHubBranches(t *testing.T) {
 }
 
 func TestGitHubMergeNeverOverridesProtection(t *testing.T) {
-	s, requests := forgetest.Stub(t, Open, forgetest.Reply(200, `{"state":"open","head":{"sha":"abc"},"base":{"ref":"main"},"mergeable_state":"blocked"}`))
-	_, err := s.Merge(t.Context(), s.Target, &pb.Merge{Number: 1, HeadCommit: "abc", Base: "main"})
+	s, p, repo := onPractice(t)
+	head := forgetest.Must(repo.Commit("topic", "Change", map[string]string{"a": "b"}))(t)
+	forgetest.Must(repo.AddPull(practice.Pull{Issue: practice.Issue{Title: "Blocked", Author: rig.Admin}, Head: "topic", MergeState: "blocked"}))(t)
+	_, err := s.Merge(t.Context(), s.Target, &pb.Merge{Number: 1, HeadCommit: head, Base: "main"})
 	forgetest.RequireFault(t, err, codes.FailedPrecondition, "blocked")
-	assert.EqualValues(t, 1, requests.Load())
+	assert.Zero(t, p.Count("PUT", "/merge"))
 }
 
 // GitHub's description leaves out /repositories/{id}, to which it redirects, so this runs on a stub.
@@ -175,10 +271,11 @@ func TestGitHubRedirects(t *testing.T) {
 func TestGitHubApp(t *testing.T) {
 	_, p, _ := onPractice(t)
 	p.Repo(t, practice.Repo{Owner: "acme", Name: "secret", Private: true})
+	permissions := practice.Permissions{"issues": "write", "contents": "write"}
 	key := forgetest.Must(rsa.GenerateKey(rand.Reader, 2048))(t)
 	text := string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}))
 	cfg := forge.Config{URL: p.APIURL, AppID: 7, AppKey: forge.Credential(strings.ReplaceAll(text, "\n", `\n`))}
-	p.SetApp(practice.App{ID: 7, Slug: "gate", Key: &key.PublicKey})
+	p.SetApp(practice.App{ID: 7, Slug: "gate", Key: &key.PublicKey, Permissions: permissions})
 	s, ctx := forgetest.NewSubject(t, Open, cfg, "acme/app"), t.Context()
 	minted := func() int { return p.Count("POST", "/access_tokens") }
 
@@ -199,7 +296,7 @@ func TestGitHubApp(t *testing.T) {
 	_, err = s.Repo(ctx, forge.Repo{Owner: "acme", Name: "none"})
 	forgetest.RequireFault(t, err, codes.NotFound, "not installed")
 
-	p.SetApp(practice.App{ID: 7, Slug: "gate", Key: &key.PublicKey, TokenLife: tokenMargin / 2})
+	p.SetApp(practice.App{ID: 7, Slug: "gate", Key: &key.PublicKey, Permissions: permissions, TokenLife: tokenMargin / 2})
 	s = forgetest.NewSubject(t, Open, cfg, "acme/app")
 	first := forgetest.Must(s.Remote(ctx, s.Target))(t)
 	assert.NotEqual(t, first, forgetest.Must(s.Remote(ctx, s.Target))(t), "a token near its end is replaced")

@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
-	"net/url"
 	"slices"
-	"strings"
 
 	pb "forgegate/proto/forgegate/v1"
 	"forgegate/services/gate/internal/forge"
@@ -18,6 +15,41 @@ import (
 func (*backEnd) SplitDraft(title string) (prefix, plain string) { return "", title }
 
 func (*backEnd) HeadBranch(p *rest.Pull) string { return p.Head.Ref }
+
+// Conflicts are unknown while GitHub is working them out. A list says nothing of them.
+func (*backEnd) Conflicts(p *rest.Pull) (has, unknown bool) {
+	return p.Mergeable != nil && !*p.Mergeable, p.Mergeable == nil && p.MergeableState != ""
+}
+
+// Pull reads the head from the branch, because a pull request follows a push only after a while.
+func (g *backEnd) Pull(ctx context.Context, r forge.Repo, number int32) (*pb.PullRequest, error) {
+	found, err := g.ReadPull(ctx, r, number)
+	if err != nil {
+		return nil, err
+	}
+	pull := g.PullProto(found)
+	if pull.GetState() != "open" || pull.GetHead() != found.Head.Ref {
+		return pull, nil
+	}
+	var branch pointer
+	err = g.Call(ctx, refRequest(r, "branch "+pull.GetHead(), "heads/"+pull.GetHead()), &branch)
+	if err != nil && !transport.IsClientError(err) {
+		return nil, err
+	}
+	if head := branch.Object.SHA; head != "" && head != pull.GetHeadCommit() {
+		pull.HeadCommit, pull.HasConflicts, pull.ConflictsUnknown = head, false, true
+	}
+	return pull, nil
+}
+
+// pointer is a ref or an annotated tag.
+type pointer struct {
+	Object struct{ Type, SHA string }
+}
+
+func refRequest(r forge.Repo, what, name string) transport.Request {
+	return transport.Get(r, what, "/git/ref/"+transport.Escape(name))
+}
 
 func (g *backEnd) pullsFrom(ctx context.Context, r forge.Repo, branch string) ([]rest.Pull, error) {
 	pulls, err := transport.ListAll[rest.Pull](ctx, g.Client, rest.PullsRequest(r, "open").WithQuery("head", r.Owner+":"+branch))
@@ -41,7 +73,8 @@ func (g *backEnd) WillMerge(ctx context.Context, r forge.Repo, number int32) (bo
 func (g *backEnd) OpenPull(ctx context.Context, r forge.Repo, head, base string) (*pb.PullRequest, error) {
 	pulls, err := g.pullsFrom(ctx, r, head)
 	if i := slices.IndexFunc(pulls, func(p rest.Pull) bool { return p.Base.Ref == base }); i >= 0 {
-		return g.PullProto(ctx, r, &pulls[i]), nil
+		g.Vet(ctx, r, &pulls[i].Text)
+		return g.PullProto(&pulls[i]), nil
 	}
 	return nil, err
 }
@@ -63,39 +96,53 @@ func (g *backEnd) Discussion(ctx context.Context, r forge.Repo, number int32) ([
 	if err != nil {
 		return nil, nil, err
 	}
+	g.Vet(ctx, r, rest.TextsOf(comments)...)
 	var open []*pb.Thread
 	for _, t := range rest.GroupThreads(comments, func(c *rest.LineComment) int64 { return cmp.Or(c.InReplyTo, c.ID) }) {
 		if !states[t.ID()].IsResolved {
-			open = append(open, g.ThreadProto(ctx, r, t, cmp.Or(t[0].Line, t[0].OriginalLine)))
+			open = append(open, threadProto(t))
 		}
 	}
 	return reviews, open, nil
 }
 
-// reviewsWithTrust trusts an approval or a request for changes only from a user with write access:
-// a collaborator may have read access alone, and a private member looks like an outsider. If GitHub does not tell the permission,
+func threadProto(t rest.Thread) *pb.Thread {
+	thread, first := t.Proto(), t[0]
+	thread.StartLine, thread.Line = first.StartLine, first.Line
+	if first.Line == 0 {
+		thread.StartLine, thread.Line, thread.Commit = first.OriginalStartLine, first.OriginalLine, first.OriginalCommit
+	}
+	if first.Side == "LEFT" {
+		thread.Side, thread.Commit = forge.OldSide, ""
+	}
+	// A range may start among removed lines and end among new ones.
+	if first.StartSide != first.Side {
+		thread.StartLine = 0
+	}
+	return thread
+}
+
+// reviewsWithTrust trusts an approval or a request for changes only from a user who has write access now:
+// a collaborator may have read access alone. If GitHub does not tell the permission,
 // an approval is untrusted and a request for changes is trusted.
 func (g *backEnd) reviewsWithTrust(ctx context.Context, r forge.Repo, number int32) ([]*pb.Review, error) {
 	submitted, err := g.SubmittedReviews(ctx, r, number)
 	if err != nil {
 		return nil, err
 	}
-	reviews, permissions := g.ReviewProtos(ctx, r, submitted), map[string]string{}
+	reviews, permissions := g.ReviewProtos(ctx, r, submitted), map[string]permission{}
 	for _, v := range reviews {
 		if v.GetState() == "commented" {
 			continue
 		}
 		login := v.GetComment().GetAuthor()
 		if _, asked := permissions[login]; !asked {
-			var access struct{ Permission string }
-			err := g.Call(ctx, transport.Get(r, "a reviewer's permission", "/collaborators/"+url.PathEscape(login)+"/permission"), &access)
-			if err != nil && !transport.IsClientError(err) {
+			if permissions[login], err = g.permission(ctx, collaborator{r, login}); err != nil {
 				return nil, err
 			}
-			permissions[login] = access.Permission
 		}
 		has := permissions[login]
-		v.Comment.Untrusted = has != "write" && has != "admin" && (has != "" || v.GetState() == "approved")
+		v.Comment.Untrusted = !has.writes() && (has != "" || v.GetState() == "approved")
 	}
 	return reviews, nil
 }
@@ -138,74 +185,4 @@ func (g *backEnd) threadStates(ctx context.Context, r forge.Repo, number int32) 
 		}
 	}
 	return states, err
-}
-
-type checkRun struct {
-	ID         int64  `json:"id"`
-	Name       string `json:"name"`
-	Conclusion string `json:"conclusion"`
-	URL        string `json:"html_url"`
-	Output     struct {
-		Title string `json:"title"`
-	} `json:"output"`
-	App struct {
-		Slug string `json:"slug"`
-	} `json:"app"`
-}
-
-type checkRuns struct {
-	Runs []checkRun `json:"check_runs"`
-}
-
-func (c checkRuns) List() []checkRun { return c.Runs }
-
-func (g *backEnd) Checks(ctx context.Context, r forge.Repo, commit, detail string) ([]*pb.Check, error) {
-	statuses, err := g.Statuses(ctx, r, commit)
-	if err != nil {
-		return nil, err
-	}
-	q := transport.Get(r, "the checks of commit "+commit, "/commits/"+transport.Escape(commit)+"/check-runs")
-	runs, err := transport.ListUntil[checkRuns](ctx, g.Client, q, nil)
-	if transport.HasStatus(err, http.StatusForbidden, "not accessible") {
-		// Fine-grained personal tokens cannot read them. A pending check in their place stops a merge that requires checks.
-		statuses = append(statuses, &pb.Check{Name: "check runs", State: "pending", Url: g.RepoURL(r, "/commit/"+transport.Escape(commit)+"/checks"), Note: err.Error()})
-	} else if err != nil {
-		return nil, err
-	}
-	checks := append(rest.Map(runs, func(run *checkRun) *pb.Check {
-		return &pb.Check{Name: run.Name, State: rest.CheckState(run.Conclusion), Description: run.Output.Title, Url: run.URL}
-	}), statuses...)
-	switch i := rest.IndexOfCheck(checks, detail); {
-	case i >= len(runs):
-		rest.NoteNoLog(checks[i], "it runs outside GitHub")
-	case i >= 0:
-		err = g.addCheckDetail(ctx, r, runs[i], checks[i])
-	}
-	return checks, err
-}
-
-// addCheckDetail adds a run's first annotations and its log.
-func (g *backEnd) addCheckDetail(ctx context.Context, r forge.Repo, run checkRun, check *pb.Check) error {
-	type annotation struct {
-		Path    string `json:"path"`
-		Line    int32  `json:"start_line"`
-		Level   string `json:"annotation_level"`
-		Message string `json:"message"`
-	}
-	annotations, err := transport.ListPage[annotation](ctx, g.Client, transport.Get(r, "check "+run.Name, "/check-runs/"+fmt.Sprint(run.ID)+"/annotations"), 1)
-	if err != nil {
-		return err
-	}
-	check.Annotations = rest.Map(annotations.Items, func(a *annotation) *pb.Annotation {
-		return &pb.Annotation{Path: a.Path, Line: a.Line, Level: a.Level, Message: a.Message}
-	})
-	if run.App.Slug == "github-actions" {
-		g.AddLog(ctx, r, run.ID, check) // A job has the id of its check run.
-	} else {
-		rest.NoteNoLog(check, "it runs outside GitHub Actions")
-	}
-	if annotations.More {
-		check.Note = strings.TrimSuffix("more annotations are at "+run.URL+"; "+check.GetNote(), "; ")
-	}
-	return nil
 }

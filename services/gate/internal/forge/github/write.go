@@ -104,18 +104,34 @@ func (g *backEnd) CreatePull(ctx context.Context, r forge.Repo, plan *pb.NewPull
 }
 
 func (g *backEnd) Review(ctx context.Context, r forge.Repo, plan *pb.NewReview) (*pb.WriteResult, error) {
-	return g.PostReview(ctx, r, plan, "APPROVE", rest.Map(plan.GetComments(), func(c **pb.InlineComment) object {
-		return object{"path": (*c).GetPath(), "line": (*c).GetLine(), "side": "RIGHT", "body": (*c).GetBody()}
-	}))
+	return g.PostReview(ctx, r, plan, "APPROVE", rest.Map(plan.GetComments(), func(c **pb.InlineComment) object { return lineComment(*c) }))
 }
 
-// Merge checks the state first, because with an administrator's token GitHub's merge call silently overrides branch protection.
+func lineComment(c *pb.InlineComment) object {
+	side := "RIGHT"
+	if c.GetSide() == forge.OldSide {
+		side = "LEFT"
+	}
+	comment := object{"path": c.GetPath(), "line": c.GetLine(), "side": side, "body": c.GetBody()}
+	if c.GetStartLine() != 0 {
+		comment["start_line"], comment["start_side"] = c.GetStartLine(), side
+	}
+	return comment
+}
+
+// Merge checks the state first, because with an administrator's token GitHub's merge call silently overrides
+// branch protection and a merge queue.
 func (g *backEnd) Merge(ctx context.Context, r forge.Repo, plan *pb.Merge) (*pb.WriteResult, error) {
 	p, err := g.PullToMerge(ctx, r, plan)
 	if err != nil {
 		return nil, err
 	}
 	q := rest.PullRequest(r, plan.GetNumber(), "/merge")
+	if found, err := g.rules(ctx, r, plan.GetBase()); err != nil {
+		return nil, err
+	} else if found.has("merge_queue") {
+		return nil, fault.Conflict("%s takes changes only through a merge queue, to which the gate adds nothing: ask a person to queue %s", plan.GetBase(), p.URL)
+	}
 	switch p.MergeableState {
 	case "clean", "unstable", "has_hooks":
 	case "unknown", "":
@@ -133,16 +149,19 @@ func (g *backEnd) Merge(ctx context.Context, r forge.Repo, plan *pb.Merge) (*pb.
 }
 
 func (g *backEnd) CreateRelease(ctx context.Context, r forge.Repo, plan *pb.NewRelease) (*pb.WriteResult, error) {
-	var tag struct {
-		Object struct{ Type, SHA string }
-	}
+	var tag pointer
 	what := "tag " + plan.GetTag()
-	err := g.Call(ctx, transport.Get(r, what, "/git/ref/"+transport.Escape("tags/"+plan.GetTag())), &tag)
+	err := g.Call(ctx, refRequest(r, what, "tags/"+plan.GetTag()), &tag)
 	if err == nil && tag.Object.Type == "tag" {
 		err = g.Call(ctx, transport.Get(r, what, "/git/tags/"+transport.Escape(tag.Object.SHA)), &tag)
 	}
 	if err != nil && !transport.HasStatus(err, http.StatusNotFound, "") {
 		return nil, err
 	}
-	return g.PostRelease(ctx, r, plan, tag.Object.SHA)
+	result, err := g.PostRelease(ctx, r, plan, tag.Object.SHA)
+	if transport.HasStatus(err, http.StatusNotFound, "") || transport.HasStatus(err, http.StatusForbidden, "not accessible") {
+		return nil, fault.Conflict("GitHub does not let the credential release %.10s in %s. It needs write access to Contents, "+
+			"and to Workflows (the scope workflow) too if that commit's workflows differ from the default branch's", plan.GetCommit(), r)
+	}
+	return result, err
 }

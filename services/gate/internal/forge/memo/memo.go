@@ -6,16 +6,14 @@ import (
 	"time"
 
 	"github.com/maypok86/otter/v2"
-
-	"forgegate/services/gate/internal/forge"
 )
 
 const maxEntries = 4096
 
-// Cache keeps one result for each repository and credential. Calls that miss at the same time share one look-up.
-type Cache[V any] struct {
+// Cache keeps one result for each key, which includes the credential. Calls that miss at the same time share one look-up.
+type Cache[K comparable, V any] struct {
 	// With pointers, all value types share one copy of otter's code, which is large.
-	results *otter.Cache[forge.Repo, *result[V]]
+	results *otter.Cache[K, *result[V]]
 }
 
 // result includes the error, because otter never stores a load that fails.
@@ -26,23 +24,23 @@ type result[V any] struct {
 }
 
 // New returns an empty cache.
-func New[V any]() *Cache[V] {
-	return &Cache[V]{results: otter.Must(&otter.Options[forge.Repo, *result[V]]{
+func New[K comparable, V any]() *Cache[K, V] {
+	return &Cache[K, V]{results: otter.Must(&otter.Options[K, *result[V]]{
 		MaximumSize: maxEntries,
-		ExpiryCalculator: otter.ExpiryWritingFunc(func(e otter.Entry[forge.Repo, *result[V]]) time.Duration {
+		ExpiryCalculator: otter.ExpiryWritingFunc(func(e otter.Entry[K, *result[V]]) time.Duration {
 			// Otter takes a duration of zero or less to mean that the entry never expires.
 			return max(time.Until(e.Value.expires), time.Nanosecond)
 		}),
 	})}
 }
 
-// Get returns the result for r, and calls lookUp if there is none. lookUp also returns
+// Get returns the result for a key, and calls lookUp if there is none. lookUp also returns
 // the lifetime of its value or error, counted from the start of the look-up.
-func (m *Cache[V]) Get(ctx context.Context, r forge.Repo, lookUp func(context.Context) (V, time.Duration, error)) (V, error) {
-	if cached, ok := m.results.GetIfPresent(r); ok {
+func (m *Cache[K, V]) Get(ctx context.Context, key K, lookUp func(context.Context) (V, time.Duration, error)) (V, error) {
+	if cached, ok := m.results.GetIfPresent(key); ok {
 		return cached.value, cached.err
 	}
-	load := otter.LoaderFunc[forge.Repo, *result[V]](func(ctx context.Context, _ forge.Repo) (*result[V], error) {
+	load := otter.LoaderFunc[K, *result[V]](func(ctx context.Context, _ K) (*result[V], error) {
 		start := time.Now()
 		value, lifetime, err := lookUp(ctx)
 		return &result[V]{value, err, start.Add(lifetime)}, nil
@@ -51,7 +49,7 @@ func (m *Cache[V]) Get(ctx context.Context, r forge.Repo, lookUp func(context.Co
 	// goes on for the other callers when this one is cancelled.
 	done := make(chan *result[V], 1)
 	go func() {
-		loaded, _ := m.results.Get(context.WithoutCancel(ctx), r, load) // load never fails.
+		loaded, _ := m.results.Get(context.WithoutCancel(ctx), key, load) // load never fails.
 		done <- loaded
 	}()
 	select {
@@ -63,5 +61,5 @@ func (m *Cache[V]) Get(ctx context.Context, r forge.Repo, lookUp func(context.Co
 	}
 }
 
-// Forget drops the result for r.
-func (m *Cache[V]) Forget(r forge.Repo) { m.results.Invalidate(r) }
+// Forget drops the result for a key.
+func (m *Cache[K, V]) Forget(key K) { m.results.Invalidate(key) }

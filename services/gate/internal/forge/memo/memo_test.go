@@ -14,7 +14,7 @@ import (
 )
 
 func TestLookUpOutlivesACancelledCaller(t *testing.T) {
-	cache, finish := New[string](), make(chan struct{})
+	cache, finish := New[forge.Repo, string](), make(chan struct{})
 	first, cancel := context.WithCancel(t.Context())
 	var lookUps atomic.Int32
 	lookUp := func(ctx context.Context) (string, time.Duration, error) {
@@ -45,7 +45,7 @@ func TestResultIsKeptForItsLifetime(t *testing.T) {
 		"a negative one":           {0, -time.Hour, nil, 2},
 		"one spent on the look-up": {50 * time.Millisecond, 50 * time.Millisecond, nil, 2},
 	} {
-		cache, lookUps := New[int](), 0
+		cache, lookUps := New[forge.Repo, int](), 0
 		for range 2 {
 			_, err := cache.Get(t.Context(), forge.Repo{}, func(context.Context) (int, time.Duration, error) {
 				lookUps++

@@ -1,20 +1,15 @@
 package rest
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"fmt"
 	"net/url"
-	"regexp"
 	"strings"
 
 	pb "forgegate/proto/forgegate/v1"
 	"forgegate/services/gate/internal/forge"
 	"forgegate/services/gate/internal/forge/transport"
 )
-
-const logTailBytes = 8 << 10
 
 // checkStates lists only the states that are not failures, so that an unknown state counts as a failure.
 var checkStates = map[string]string{
@@ -53,48 +48,4 @@ func IndexOfCheck(checks []*pb.Check, name string) int {
 		}
 	}
 	return found
-}
-
-// NoteNoLog sets the note that says why a check has no log.
-func NoteNoLog(check *pb.Check, why string) {
-	check.Note = "no log: " + why
-	if check.GetUrl() != "" {
-		check.Note += "; see " + check.GetUrl()
-	}
-}
-
-// AddLog gives a check the end of a job's log, or a note that says why not.
-func (a *API) AddLog(ctx context.Context, r forge.Repo, job int64, check *pb.Check) {
-	var end tail
-	if err := a.Download(ctx, transport.Get(r, "the log of "+check.GetName(), "/actions/jobs/"+fmt.Sprint(job)+"/logs"), &end); err != nil {
-		NoteNoLog(check, err.Error())
-		return
-	}
-	check.LogTail = end.String()
-}
-
-// tail keeps the end of what is written to it.
-type tail struct {
-	kept []byte
-	cut  bool
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	t.kept = append(t.kept, p...)
-	if over := len(t.kept) - logTailBytes; over > 0 {
-		t.kept, t.cut = append(t.kept[:0], t.kept[over:]...), true
-	}
-	return len(p), nil
-}
-
-// logNoise is the time at the start of each line, and colours.
-var logNoise = regexp.MustCompile(`(?m)^\x{FEFF}?\d{4}-\d\d-\d\dT[\d:.]+Z |\x1b\[[\d;]*[A-Za-z]`)
-
-// String starts at a whole line, because a secret that is cut in half would not be masked.
-func (t *tail) String() string {
-	kept := t.kept
-	if t.cut {
-		_, kept, _ = bytes.Cut(kept, []byte("\n"))
-	}
-	return strings.ToValidUTF8(string(logNoise.ReplaceAll(kept, nil)), "\uFFFD")
 }

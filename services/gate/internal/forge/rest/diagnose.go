@@ -2,8 +2,10 @@ package rest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
+	"time"
 
 	pb "forgegate/proto/forgegate/v1"
 	"forgegate/services/gate/internal/forge"
@@ -36,7 +38,24 @@ func (p *Report) WarnSignedCommits(branch string) {
 	p.Warn("signed commits", branch+" takes only signed commits", "Give the gate an SSH signing key and a committer, unless it has them.")
 }
 
-// CheckRepo records what the credential can do in the repository. It returns nil if it cannot be read.
+// What doctor says that the credential can or cannot do in a repository.
+const (
+	ReadChecks     = "read checks"
+	PushBranch     = "push a new branch"
+	OpenPull       = "open a pull request"
+	ChangeWorkflow = "change a workflow"
+)
+
+// Can records whether the credential can do something in a repository: it can if there is no obstacle.
+func (p *Report) Can(do string, r forge.Repo, obstacle error) {
+	if obstacle == nil {
+		p.OK(do, "the credential can %s in %s", do, r)
+		return
+	}
+	p.Warn(do, fmt.Sprintf("the credential cannot %s in %s: %v", do, r, obstacle), "Mend that, if agents are to do it.")
+}
+
+// CheckRepo reads the repository. It returns nil if it cannot be read.
 func (a *API) CheckRepo(ctx context.Context, r forge.Repo, p *Report) *Repository {
 	var found Repository
 	switch err := a.Call(ctx, transport.Get(r, "", ""), &found); {
@@ -46,10 +65,54 @@ func (a *API) CheckRepo(ctx context.Context, r forge.Repo, p *Report) *Repositor
 		return nil
 	case found.Archived:
 		p.Warn("repository", r.String()+" is archived", "Unarchive it, if agents are to write there.")
-	case a.App == nil && found.Permissions != nil && !found.Permissions.Push:
-		p.Warn("repository", "the token's account can only read "+r.String(), "Give it write access, if agents are to commit or set labels.")
 	default:
 		p.OK("repository", "%s can be reached", r)
 	}
 	return &found
+}
+
+// TrialBranch stands for any new branch of an agent's. It is never made.
+const TrialBranch = "forgegate-doctor/trial"
+
+// PushObstacle returns what stops a push of a new branch, if anything. It takes only the first step of a push, which lists the refs.
+func (a *API) PushObstacle(ctx context.Context, r forge.Repo, found *Repository) error {
+	switch {
+	case found.Archived:
+		return errors.New("it is archived")
+	case a.App == nil && found.Permissions != nil && !found.Permissions.Push:
+		return errors.New("its account can only read there")
+	}
+	remote, err := a.Remote(ctx, r)
+	if err != nil {
+		return err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, remote.URL+"/info/refs?service=git-receive-pack", nil)
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Authorization", string(remote.Authorization))
+	answer, err := a.HTTPClient(20 * time.Second).Do(request)
+	if err != nil {
+		return err
+	}
+	defer answer.Body.Close()
+	if answer.StatusCode != http.StatusOK {
+		return fmt.Errorf("git is answered with HTTP %d: it needs write access to the contents", answer.StatusCode)
+	}
+	protected, err := a.dialect.Protected(ctx, r, TrialBranch, false)
+	if protected {
+		return errors.New("the forge's rules restrict pushes to every branch")
+	}
+	return err
+}
+
+// PullObstacle returns what in the repository's own settings stops a new pull request, if anything.
+func (r *Repository) PullObstacle() error {
+	switch {
+	case r.Archived:
+		return errors.New("it is archived")
+	case r.HasPulls != nil && !*r.HasPulls:
+		return errors.New("its pull requests are switched off")
+	}
+	return nil
 }

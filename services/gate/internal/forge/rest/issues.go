@@ -25,7 +25,8 @@ func (a *API) Issue(ctx context.Context, r forge.Repo, number int32) (*pb.Issue,
 	if err := a.Call(ctx, IssueRequest(r, number, ""), &found); err != nil {
 		return nil, err
 	}
-	return a.issueProto(ctx, r, &found), nil
+	a.dialect.Vet(ctx, r, &found.Text)
+	return a.issueProto(&found), nil
 }
 
 // IssueRequest returns a read of an issue, or of a path below it.
@@ -34,12 +35,12 @@ func IssueRequest(r forge.Repo, number int32, below string) transport.Request {
 	return transport.Get(r, "issue "+n, "/issues/"+n+below)
 }
 
-func (a *API) issueProto(ctx context.Context, r forge.Repo, i *Issue) *pb.Issue {
+func (a *API) issueProto(i *Issue) *pb.Issue {
 	out := &pb.Issue{
 		Number: i.Number, Title: i.Title, State: i.State, Author: i.User.Login, Body: i.Body, Url: i.URL,
 		Labels: Map(i.Labels, (*Label).name), Assignees: Logins(i.Assignees),
 		Milestone: i.Milestone.Title, CommentCount: i.Comments, UpdatedAt: timestamppb.New(i.Updated),
-		IsPullRequest: i.PullRequest != nil, Untrusted: !a.dialect.IsTrusted(ctx, r, &i.Text),
+		IsPullRequest: i.PullRequest != nil, Untrusted: !i.Trusted,
 	}
 	if out.IsPullRequest {
 		_, out.Title = a.dialect.SplitDraft(i.Title)
@@ -56,7 +57,8 @@ func (a *API) IssuePage(ctx context.Context, r forge.Repo, page forge.Page[Issue
 	page.Items = slices.DeleteFunc(page.Items, func(i Issue) bool {
 		return i.PullRequest != nil || len(names.Without(LabelNames(labels), Map(i.Labels, (*Label).name))) > 0
 	})
-	return MapPage(page, func(i *Issue) *pb.Issue { return a.issueProto(ctx, r, i) })
+	a.dialect.Vet(ctx, r, TextsOf(page.Items)...)
+	return MapPage(page, a.issueProto)
 }
 
 // LabelFilter is the value of the query parameter "labels". It leaves out names with a comma, which cannot be escaped there.
@@ -89,7 +91,8 @@ func (a *API) Comment(ctx context.Context, r forge.Repo, id int64) (*pb.Comment,
 	if number == 0 {
 		return nil, 0, fault.NotFound("%s was not found among the comments on issues and pull requests", q.Subject())
 	}
-	return a.commentProto(ctx, r, &found.Text), number, nil
+	a.dialect.Vet(ctx, r, &found.Text)
+	return found.commentProto(), number, nil
 }
 
 func commentRequest(r forge.Repo, id int64) transport.Request {
@@ -111,13 +114,12 @@ func EndsInRepo(address string, r forge.Repo) bool {
 	return strings.HasSuffix(strings.ToLower(address), strings.ToLower("/"+r.String()))
 }
 
-func (a *API) commentProto(ctx context.Context, r forge.Repo, t *Text) *pb.Comment {
-	return &pb.Comment{
-		Id: t.ID, Author: t.User.Login, Body: t.Body, CreatedAt: timestamppb.New(t.Created), Untrusted: !a.dialect.IsTrusted(ctx, r, t),
-	}
+func (t *Text) commentProto() *pb.Comment {
+	return &pb.Comment{Id: t.ID, Author: t.User.Login, Body: t.Body, CreatedAt: timestamppb.New(t.Created), Untrusted: !t.Trusted}
 }
 
 // CommentPage converts a page of comments.
 func (a *API) CommentPage(ctx context.Context, r forge.Repo, page forge.Page[Text]) forge.Page[*pb.Comment] {
-	return MapPage(page, func(t *Text) *pb.Comment { return a.commentProto(ctx, r, t) })
+	a.dialect.Vet(ctx, r, TextsOf(page.Items)...)
+	return MapPage(page, (*Text).commentProto)
 }

@@ -28,29 +28,32 @@ func PullsRequest(r forge.Repo, state string) transport.Request {
 // Pulls implements forge.Reader.
 func (a *API) Pulls(ctx context.Context, r forge.Repo, state string, page int) (forge.Page[*pb.PullRequest], error) {
 	pulls, err := transport.ListPage[Pull](ctx, a.Client, PullsRequest(r, state), page)
-	return MapPage(pulls, func(p *Pull) *pb.PullRequest { return a.PullProto(ctx, r, p) }), err
+	a.dialect.Vet(ctx, r, TextsOf(pulls.Items)...)
+	return MapPage(pulls, a.PullProto), err
 }
 
-// Pull implements forge.Reader.
-func (a *API) Pull(ctx context.Context, r forge.Repo, number int32) (*pb.PullRequest, error) {
+// ReadPull returns a pull request as the forge gives it, vetted.
+func (a *API) ReadPull(ctx context.Context, r forge.Repo, number int32) (*Pull, error) {
 	var found Pull
 	if err := a.Call(ctx, PullRequest(r, number, ""), &found); err != nil {
 		return nil, err
 	}
-	return a.PullProto(ctx, r, &found), nil
+	a.dialect.Vet(ctx, r, &found.Text)
+	return &found, nil
 }
 
 // PullProto converts a pull request.
-func (a *API) PullProto(ctx context.Context, r forge.Repo, p *Pull) *pb.PullRequest {
+func (a *API) PullProto(p *Pull) *pb.PullRequest {
 	draftPrefix, title := a.dialect.SplitDraft(p.Title)
 	out := &pb.PullRequest{
 		Number: p.Number, Title: title, State: p.State, Author: p.User.Login, Body: p.Body, Url: p.URL,
 		Head: a.HeadName(p), Base: p.Base.Ref, HeadCommit: p.Head.SHA, Draft: p.Draft || draftPrefix != "",
 		Labels: Map(p.Labels, (*Label).name), Reviewers: Logins(p.Reviewers),
-		UpdatedAt: timestamppb.New(p.Updated), CommentCount: p.Comments, Untrusted: !a.dialect.IsTrusted(ctx, r, &p.Text),
+		UpdatedAt: timestamppb.New(p.Updated), CommentCount: p.Comments, Untrusted: !p.Trusted,
 	}
-	// Forgejo calls every draft unmergeable.
-	out.HasConflicts = p.State == "open" && p.Mergeable != nil && !*p.Mergeable && draftPrefix == ""
+	if p.State == "open" {
+		out.HasConflicts, out.ConflictsUnknown = a.dialect.Conflicts(p)
+	}
 	// Before the merge, GitHub's merge commit is only a test merge.
 	if p.MergedAt != nil {
 		out.State, out.MergeCommit = "merged", p.MergeCommit
@@ -97,9 +100,10 @@ func (a *API) SubmittedReviews(ctx context.Context, r forge.Repo, number int32) 
 
 // ReviewProtos converts reviews.
 func (a *API) ReviewProtos(ctx context.Context, r forge.Repo, reviews []Review) []*pb.Review {
+	a.dialect.Vet(ctx, r, TextsOf(reviews)...)
 	return Map(reviews, func(v *Review) *pb.Review {
 		v.Created = v.Submitted
-		out := &pb.Review{State: reviewStates[v.State], Commit: v.Commit, Comment: a.commentProto(ctx, r, &v.Text)}
+		out := &pb.Review{State: reviewStates[v.State], Commit: v.Commit, Comment: v.commentProto()}
 		out.Comment.Id = 0 // A review's id would be mistaken for a comment's.
 		if v.Dismissed {
 			out.State = "dismissed"
@@ -108,7 +112,7 @@ func (a *API) ReviewProtos(ctx context.Context, r forge.Repo, reviews []Review) 
 	})
 }
 
-// Thread is the comments on one line, oldest first.
+// Thread is the comments on the same lines, oldest first.
 type Thread []LineComment
 
 // ID is the id of the thread's first comment.
@@ -130,11 +134,9 @@ func GroupThreads[K comparable](comments []LineComment, key func(*LineComment) K
 	return threads
 }
 
-// ThreadProto converts a thread on the given line.
-func (a *API) ThreadProto(ctx context.Context, r forge.Repo, t Thread, line int32) *pb.Thread {
-	return &pb.Thread{Id: t.ID(), Path: t[0].Path, Line: line, Comments: Map(t, func(c *LineComment) *pb.Comment {
-		return a.commentProto(ctx, r, &c.Text)
-	})}
+// Proto converts a thread whose comments are vetted. The back end adds its lines.
+func (t Thread) Proto() *pb.Thread {
+	return &pb.Thread{Id: t.ID(), Path: t[0].Path, Side: forge.NewSide, Comments: Map(t, (*LineComment).commentProto)}
 }
 
 // NoThreadError is the error for a reply to a thread that does not exist.

@@ -7,11 +7,25 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	pb "forgegate/proto/forgegate/v1"
 	"forgegate/services/gate/internal/forge"
 	"forgegate/services/gate/internal/forge/transport"
 )
+
+// TrustLifetime is how long a user who has lost write access may still count as trusted.
+const TrustLifetime = 30 * time.Second
+
+// ForAWhile adapts to memo.Cache the look-up of something that seldom changes. If the forge refuses to tell, it is the zero value.
+func ForAWhile[V any](lookUp func(context.Context) (V, error)) func(context.Context) (V, time.Duration, error) {
+	return func(ctx context.Context) (value V, _ time.Duration, err error) {
+		if value, err = lookUp(ctx); err != nil && !transport.IsClientError(err) {
+			return value, 0, err
+		}
+		return value, 10 * time.Minute, nil
+	}
+}
 
 // API implements the methods of forge.Forge that are the same on every forge. A back end
 // embeds it, and builds the remaining methods from its other exported parts.
@@ -27,16 +41,27 @@ func New(client *transport.Client, dialect Dialect) *API {
 
 // Dialect is what API asks of the back end, where the forges differ.
 type Dialect interface {
-	// IsTrusted reports whether the author is known to have write access.
-	IsTrusted(ctx context.Context, r forge.Repo, t *Text) bool
+	// Vet marks the texts whose authors are known to have write access.
+	Vet(ctx context.Context, r forge.Repo, texts ...*Text)
 	// SplitDraft separates the prefix that marks a draft, if any, from a pull request's title.
 	SplitDraft(title string) (prefix, plain string)
 	// HeadBranch is the name of the branch that a pull request comes from.
 	HeadBranch(p *Pull) string
+	// Conflicts says what the forge knows of an open pull request's conflicts.
+	Conflicts(p *Pull) (has, unknown bool)
 	// LabelRefs names labels in a request.
 	LabelRefs(labels []*pb.Label) any
+	Protected(ctx context.Context, r forge.Repo, branch string, exists bool) (bool, error)
 	// LineComments returns all published comments on a pull request's diff, oldest first.
 	LineComments(ctx context.Context, r forge.Repo, number int32) ([]LineComment, error)
+}
+
+// TextsOf returns the text of each issue, pull request, review or comment.
+func TextsOf[T any, P interface {
+	*T
+	text() *Text
+}](items []T) []*Text {
+	return Map(items, func(item *T) *Text { return P(item).text() })
 }
 
 // Account implements forge.Forge.
@@ -111,18 +136,19 @@ func (a *API) Assignees(ctx context.Context, r forge.Repo) ([]string, error) {
 	return Logins(accounts), err
 }
 
-// BranchProtected reads the branch that q names, and reports whether it is protected.
-func (a *API) BranchProtected(ctx context.Context, q transport.Request) (bool, error) {
+// BranchProtected reads the branch that q names. It is classic unless GitHub says that only rulesets protect it.
+func (a *API) BranchProtected(ctx context.Context, q transport.Request) (protected, classic bool, err error) {
 	var branch struct {
-		Protected *bool `json:"protected"`
+		Protected  *bool
+		Protection struct{ Enabled *bool }
 	}
 	if err := a.Call(ctx, q, &branch); err != nil {
-		return false, err
+		return false, false, err
 	}
 	if branch.Protected == nil {
-		return false, a.NotAnAPIError()
+		return false, false, a.NotAnAPIError()
 	}
-	return *branch.Protected, nil
+	return *branch.Protected, branch.Protection.Enabled == nil || *branch.Protection.Enabled, nil
 }
 
 // Map converts each item of a list.

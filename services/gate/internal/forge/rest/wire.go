@@ -30,7 +30,11 @@ type Text struct {
 	Association string `json:"author_association"`
 	// OriginalAuthor is set on Forgejo if the text was imported from another site.
 	OriginalAuthor string `json:"original_author"`
+	// Trusted is set by Dialect.Vet.
+	Trusted bool `json:"-"`
 }
+
+func (t *Text) text() *Text { return t }
 
 // Repository is a repository.
 type Repository struct {
@@ -39,6 +43,8 @@ type Repository struct {
 	DefaultBranch string `json:"default_branch"`
 	Private       bool   `json:"private"`
 	Archived      bool   `json:"archived"`
+	// HasPulls is false if pull requests are switched off.
+	HasPulls *bool `json:"has_pull_requests"`
 	// Internal is Forgejo's, and Visibility GitHub's.
 	Internal   bool   `json:"internal"`
 	Visibility string `json:"visibility"`
@@ -152,14 +158,22 @@ type Review struct {
 type LineComment struct {
 	Text
 	Path string `json:"path"`
-	// GitHub's. Line is empty once that line has changed.
-	Line         int32 `json:"line"`
-	OriginalLine int32 `json:"original_line"`
-	InReplyTo    int64 `json:"in_reply_to_id"`
-	// Forgejo's. There the positions are the line in the new file or, failing that, in the old one.
-	Position    int32 `json:"position"`
-	OldPosition int32 `json:"original_position"`
-	Resolver    *User `json:"resolver"`
+	// GitHub's. Line is empty once that line has changed, and the original ones are those of OriginalCommit.
+	Line              int32  `json:"line"`
+	StartLine         int32  `json:"start_line"`
+	Side              string `json:"side"`
+	StartSide         string `json:"start_side"`
+	OriginalLine      int32  `json:"original_line"`
+	OriginalStartLine int32  `json:"original_start_line"`
+	OriginalCommit    string `json:"original_commit_id"`
+	InReplyTo         int64  `json:"in_reply_to_id"`
+	// Forgejo's. There the positions are the first line in the new file or, failing that, in the old one.
+	Position    int32  `json:"position"`
+	OldPosition int32  `json:"original_position"`
+	ExtraLines  int32  `json:"extra_lines_count"`
+	Commit      string `json:"commit_id"`
+	Hunk        string `json:"diff_hunk"`
+	Resolver    *User  `json:"resolver"`
 }
 
 type commitStatus struct {

@@ -145,7 +145,7 @@ func (a *API) PullToMerge(ctx context.Context, r forge.Repo, plan *pb.Merge) (*P
 	case p.State != "open":
 		return nil, fault.Conflict("%s is no longer open", q.Subject())
 	case plan.GetHeadCommit() == "" || p.Head.SHA != plan.GetHeadCommit():
-		return nil, fault.Conflict("the head of %s is now %s: read it again before you merge", q.Subject(), p.Head.SHA)
+		return nil, fault.Conflict("the forge says that the head of %s is now %s: read it again in a moment, before you merge", q.Subject(), p.Head.SHA)
 	case p.Base.Ref != plan.GetBase():
 		return nil, fault.Conflict("the base of %s is now %s: read it again before you merge", q.Subject(), p.Base.Ref)
 	}

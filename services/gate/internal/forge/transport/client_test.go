@@ -222,8 +222,8 @@ func TestRequestsAreEscapedAndTraced(t *testing.T) {
 	assert.Equal(t, "/api/v1/repos/a%2Fb/%2E%2E/branches/x%3Fsudo=root%23/%2E%2E/y", r.RequestURI)
 	assert.Equal(t, "trace-1", r.Header.Get("X-Request-Id"))
 	assert.Equal(t, "token mine", r.Header.Get("Authorization"))
-	_, _ = s.Issues(t.Context(), s.Target, forge.IssueFilter{Query: "a&sudo=root"}, 1)
-	assert.Equal(t, "a&sudo=root", (<-seen).URL.Query().Get("q"))
+	_, _ = s.Issues(t.Context(), s.Target, forge.IssueFilter{Assignee: "a&sudo=root"}, 1)
+	assert.Equal(t, "a&sudo=root", (<-seen).URL.Query().Get("assigned_by"))
 }
 
 func TestPagesShorterThanAskedFor(t *testing.T) {

@@ -1,0 +1,73 @@
+package practice
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+)
+
+// A run is one of a workflow, on a commit. Those that it supersedes stay listed, with their checks.
+type run struct {
+	id, suite        int64
+	commit, workflow string
+}
+
+// StartRun starts another run of a workflow on a branch's head or a commit. It waits until AddCheck gives it a job.
+func (r *Repository) StartRun(ref, workflow string) {
+	defer r.lock()()
+	r.startRun(r.resolve(ref), workflow)
+}
+
+func (r *Repository) startRun(commit, workflow string) *run {
+	r.runs = slices.Insert(r.runs, 0, &run{id: r.forge.nextID(), suite: r.forge.nextID(), commit: commit, workflow: workflow})
+	return r.runs[0]
+}
+
+func (r *Repository) latestRun(commit, workflow string) *run {
+	if found := first(r.runs, func(n *run) bool { return n.commit == commit && n.workflow == workflow }); found != nil {
+		return found
+	}
+	return r.startRun(commit, workflow)
+}
+
+func (r *Repository) jobsOf(id int64) []*check {
+	return where(r.checks, func(k *check) bool { return k.run != nil && k.run.id == id })
+}
+
+func (c *call) listRuns() answer {
+	runs := where(c.repo.runs, func(n *run) bool { return n.commit == cmp.Or(c.query("head_sha"), n.commit) })
+	return ok(object{"total_count": len(runs), "workflow_runs": page(c, runs, c.renderRun)})
+}
+
+func (c *call) renderRun(n *run) object {
+	below := "/actions/runs/" + strconv.FormatInt(n.id, 10)
+	o := object{
+		"name": n.workflow, "display_title": n.workflow, "path": ".github/workflows/" + n.workflow + ".yml", "workflow_id": c.accountID(n.workflow),
+		"head_sha": n.commit, "head_branch": nil, "head_commit": nil, "event": "push", "run_number": 1, "check_suite_id": n.suite,
+		"status": "completed", "conclusion": "success", "pull_requests": []object{},
+	}
+	jobs := c.repo.jobsOf(n.id)
+	switch conclusions := each(jobs, func(k *check) string { return k.Conclusion }); {
+	case len(jobs) == 0 || slices.Contains(conclusions, ""):
+		o["status"], o["conclusion"] = "in_progress", nil
+	case slices.Contains(conclusions, "failure") || slices.Contains(conclusions, "timed_out"):
+		o["conclusion"] = "failure"
+	}
+	fill(o, c.renderRepo(c.repo), "repository head_repository")
+	fill(o, epoch, "created_at updated_at")
+	withLinks(o, c.repo.apiURL()+below, "jobs logs check_suite cancel rerun artifacts workflow")
+	return entity(n.id, c.repo.apiURL()+below, c.repo.htmlURL()+below, o)
+}
+
+func (c *call) listJobs() answer {
+	jobs := c.repo.jobsOf(c.number("id"))
+	return ok(object{"total_count": len(jobs), "jobs": page(c, jobs, func(k *check) object {
+		o := c.renderCheck(k)
+		for _, key := range []string{"app", "check_suite", "output", "details_url", "external_id", "pull_requests"} {
+			delete(o, key)
+		}
+		o["run_id"], o["workflow_name"], o["labels"], o["created_at"] = k.run.id, k.run.workflow, []string{}, k.created
+		fill(o, nil, "head_branch runner_id runner_name runner_group_id runner_group_name")
+		return withLinks(o, c.repo.apiURL(), "run check_run")
+	})})
+}
