@@ -25,8 +25,8 @@ func (g *backEnd) Protected(ctx context.Context, r forge.Repo, branch string, ex
 		return false, err
 	case found.has("pull_request", "update", "creation", "merge_queue"):
 		return true, nil
-	case exists:
-		return len(found) == 0, nil // Then something else has set the flag.
+	case exists && len(found) == 0:
+		return true, nil // Something else has set the flag.
 	}
 	return g.matchesProtection(ctx, r, branch)
 }
