@@ -34,9 +34,13 @@ func (v *View) fetch(ctx context.Context, s *store, ids []string, sources func(m
 		if ids, err = s.missing(ctx, ids); err != nil || len(ids) == 0 {
 			return err
 		}
+		env, err := s.fetchEnv(ctx, from)
+		if err != nil {
+			return err
+		}
 		err = s.try(ctx, call{
 			args: []string{"fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--stdin", "--", from.URL},
-			env:  from.env(), in: strings.NewReader(strings.Join(sources(ids), "\n") + "\n"),
+			env:  env, in: strings.NewReader(strings.Join(sources(ids), "\n") + "\n"),
 		})
 		if err == nil {
 			c.tidy(s, true)

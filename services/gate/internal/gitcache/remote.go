@@ -7,7 +7,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"net/http"
@@ -247,13 +246,4 @@ func (r remote) format(ctx context.Context) (format, error) {
 		return sha256Format, nil
 	}
 	return sha1Format, nil
-}
-
-// env hands git the credential where other users' processes cannot read it.
-func (r remote) env() []string {
-	env := []string{"GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=http.extraHeader", fmt.Sprintf("GIT_CONFIG_VALUE_0=Authorization: %s", string(r.Authorization))}
-	if r.CAFile != "" {
-		env = append(env, "GIT_SSL_CAINFO="+r.CAFile)
-	}
-	return env
 }

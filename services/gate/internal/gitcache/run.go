@@ -51,12 +51,18 @@ func gitCommand(ctx context.Context, args ...string) *exec.Cmd {
 		"LC_ALL=C.UTF-8", "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=/dev/null", "GIT_ATTR_NOSYSTEM=1",
 		"GIT_TERMINAL_PROMPT=0", "GIT_NO_REPLACE_OBJECTS=1",
 	}
-	for _, name := range inherited {
+	cmd.Env = append(cmd.Env, ownEnv(inherited...)...)
+	return cmd
+}
+
+// ownEnv returns those of the variables that the gate's environment has.
+func ownEnv(names ...string) (env []string) {
+	for _, name := range names {
 		if value, ok := os.LookupEnv(name); ok {
-			cmd.Env = append(cmd.Env, name+"="+value)
+			env = append(env, name+"="+value)
 		}
 	}
-	return cmd
+	return env
 }
 
 // call is one run of git.
