@@ -23,6 +23,8 @@ type draft struct {
 	conflicts []string
 	// basedOn is the tree that the caller read, once it is needed.
 	basedOn *snapshot
+	// attributes are those of the new tree.
+	attributes *attributes
 
 	changes map[string]entry
 	whole   map[string]bool
@@ -32,6 +34,9 @@ type draft struct {
 // tree returns the id of the new tree.
 func (d *draft) tree(ctx context.Context) (string, error) {
 	if err := d.reserve(ctx); err != nil {
+		return "", err
+	}
+	if err := d.loadAttributes(ctx); err != nil {
 		return "", err
 	}
 	for _, f := range d.req.GetFiles() {
@@ -76,13 +81,40 @@ func (d *draft) reserve(ctx context.Context) error {
 	return d.files.store.room.reserve(ctx, min(total, MaxBuiltBytes)+2*largest)
 }
 
+// loadAttributes lets the request's own changes to .gitattributes count for all its files, as they would for `git add`.
+func (d *draft) loadAttributes(ctx context.Context) error {
+	d.attributes = newAttributes(d.files, lineEndAttributes...)
+	for _, f := range d.req.GetFiles() {
+		if _, name := split(f.GetMoveFrom()); name == attributesFile {
+			d.attributes.pending[f.GetMoveFrom()] = ""
+		}
+		if _, name := split(f.GetPath()); name != attributesFile {
+			continue
+		}
+		old, err := d.files.entry(ctx, cmp.Or(f.GetMoveFrom(), f.GetPath()))
+		if err != nil {
+			return err
+		}
+		var content string
+		if !f.GetDelete() && (old.kind() == "file" || !old.exists() && isWhole(f)) {
+			if content, err = d.content(ctx, f, old); err != nil {
+				return err
+			}
+		}
+		d.attributes.pending[f.GetPath()] = content
+	}
+	return nil
+}
+
+func isWhole(f *pb.FileChange) bool { return f.Content != nil || f.ContentBase64 != nil }
+
 func (d *draft) apply(ctx context.Context, f *pb.FileChange) error {
 	path, source := f.GetPath(), cmp.Or(f.GetMoveFrom(), f.GetPath())
 	old, err := d.files.entry(ctx, source)
 	if err != nil {
 		return err
 	}
-	whole := f.Content != nil || f.ContentBase64 != nil
+	whole := isWhole(f)
 	conflicted := slices.Contains(d.conflicts, source)
 	switch {
 	case old.kind() == "folder":
@@ -122,36 +154,55 @@ func (d *draft) rewrite(ctx context.Context, f *pb.FileChange, old entry) (entry
 	case kind == "file" && (f.Executable != nil || mode != modeExecutable):
 		mode = modeFile
 	}
-	var content string
+	if !isWhole(f) && len(f.GetEdits()) == 0 {
+		return entry{mode, old.hash}, nil
+	}
+	content, err := d.content(ctx, f, old)
+	if err == nil && isWhole(f) {
+		err = d.checkMask(ctx, path, content, old)
+	}
+	if err == nil && f.ContentBase64 == nil && kindOf(mode) == "file" {
+		content, err = d.asGitAdds(ctx, path, content, old)
+	}
+	if err != nil {
+		return entry{}, err
+	}
+	return d.blob(path, mode, content)
+}
+
+// content returns the bytes that a change gives a file.
+func (d *draft) content(ctx context.Context, f *pb.FileChange, old entry) (string, error) {
 	switch {
 	case f.Content != nil:
-		content = f.GetContent()
+		return f.GetContent(), nil
 	case f.ContentBase64 != nil:
 		data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(f.GetContentBase64(), "=\r\n"))
 		if err != nil {
-			return entry{}, fault.Invalid("content_base64 of %q is not base64 (%v): plain text goes in content", path, err)
+			return "", fault.Invalid("content_base64 of %q is not base64 (%v): plain text goes in content", f.GetPath(), err)
 		}
-		content = string(data)
-	case len(f.GetEdits()) == 0:
-		return entry{mode, old.hash}, nil
-	case mode != modeSubmodule:
-		// The edited text keeps the room of the old one.
-		data, err := d.files.store.read(ctx, old.id(), path, MaxReadBytes)
-		if err != nil {
-			return entry{}, err
-		}
-		if content, err = d.change.view.editMasked(path, data, f.GetEdits()); err != nil {
-			return entry{}, err
-		}
+		return string(data), nil
+	case old.mode == modeSubmodule:
+		return "", nil
 	}
-	if len(f.GetEdits()) == 0 && old.kind() == "file" && strings.Contains(content, secrets.OwnMask) {
-		defer d.files.store.room.scope()()
-		data, err := d.files.store.read(ctx, old.id(), path, MaxReadBytes)
-		if err != nil || len(d.change.view.credentialsIn(data)) > 0 {
-			return entry{}, cmp.Or(err, secrets.MaskWrittenBack(fmt.Sprintf("%q", path)))
-		}
+	// The edited text keeps the room of the old one.
+	data, err := d.files.store.read(ctx, old.id(), f.GetPath(), MaxReadBytes)
+	if err != nil || len(f.GetEdits()) == 0 {
+		return data, err
 	}
-	return d.blob(path, mode, content)
+	return d.change.view.editMasked(f.GetPath(), data, f.GetEdits())
+}
+
+// checkMask refuses content that would put a mask in the place of the credential that it hid.
+func (d *draft) checkMask(ctx context.Context, path, content string, old entry) error {
+	if old.kind() != "file" || !strings.Contains(content, secrets.OwnMask) {
+		return nil
+	}
+	defer d.files.store.room.scope()()
+	data, err := d.files.store.read(ctx, old.id(), path, MaxReadBytes)
+	if err != nil || len(d.change.view.credentialsIn(data)) > 0 {
+		return cmp.Or(err, secrets.MaskWrittenBack(fmt.Sprintf("%q", path)))
+	}
+	return nil
 }
 
 func (d *draft) blob(path, mode, content string) (entry, error) {

@@ -115,6 +115,8 @@ func (s *snapshot) file(ctx context.Context, path string, wanted int) (*pb.File,
 	switch {
 	case len(data) == 0:
 		file.Note = "the file is empty"
+	case isUTF16(data):
+		file.Kind, file.Note, data = "binary", "it is UTF-16, not UTF-8 text", ""
 	case strings.IndexByte(data, 0) >= 0:
 		file.Kind, data = "binary", ""
 	case !utf8.ValidString(data):
@@ -133,7 +135,7 @@ func excerpt(file *pb.File, content string, from, to int) {
 	if from == to || to-from == len(content) {
 		return
 	}
-	file.StartLine = clamp(strings.Count(content[:from], "\n") + 1)
+	file.StartLine = clamp(lineAt(content, from))
 	file.EndLine, file.TotalLines = clamp(countLines(content[:to])), clamp(countLines(content))
 	if to < len(content) && content[to-1] != '\n' {
 		file.Note = "the last line goes on in the next page"
