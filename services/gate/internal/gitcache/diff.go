@@ -19,8 +19,11 @@ import (
 	"forgegate/services/gate/internal/names"
 )
 
-// Git shows a file past the threshold as binary.
-var patchArgs = []string{"-c", "core.bigFileThreshold=32m", "diff-tree", "-r", "--patch", "--find-renames", "--no-ext-diff", "--no-textconv"}
+var (
+	// Git shows a file past the threshold as binary.
+	diffArgs  = []string{"-c", "core.bigFileThreshold=32m", "diff-tree", "-r", "--find-renames", "--no-ext-diff", "--no-textconv"}
+	patchArgs = slices.Concat(diffArgs, []string{"--patch"})
+)
 
 // span is the work on a head since it left a base.
 type span struct {
@@ -40,7 +43,7 @@ func (v *View) GetDiff(ctx context.Context, req *pb.GetDiffRequest) (*pb.GetDiff
 		if err != nil {
 			return nil, err
 		}
-		paths = append(paths, literal(cmp.Or(path, ".")))
+		paths = append(paths, path)
 	}
 	if v.Empty() {
 		return &pb.GetDiffResponse{Note: emptyNote}, nil
@@ -50,10 +53,14 @@ func (v *View) GetDiff(ctx context.Context, req *pb.GetDiffRequest) (*pb.GetDiff
 		if err != nil {
 			return nil, err
 		}
+		others, err := s.otherNames(ctx, paths)
+		if err != nil {
+			return nil, err
+		}
 		room := int(cmp.Or(req.GetPageBytes(), PageBytes))
 		var window strings.Builder
 		from := min(offset, maskMargin)
-		err = s.store.patch(ctx, slices.Concat(patchArgs, []string{s.base, s.head, "--"}, paths), func(out *bufio.Reader) error {
+		err = s.store.patch(ctx, slices.Concat(patchArgs, []string{s.base, s.head, "--"}, literals(paths), literals(others)), func(out *bufio.Reader) error {
 			window.Reset()
 			_, _ = out.Discard(offset - from)
 			if _, err := io.CopyN(s.store.room.counting(ctx, answerCopies, &window), out, int64(from+room+maskMargin)); !errors.Is(err, io.EOF) {
@@ -68,6 +75,8 @@ func (v *View) GetDiff(ctx context.Context, req *pb.GetDiffRequest) (*pb.GetDiff
 		case from+end < window.Len():
 			resp.NextPageToken = s.head[:pinDigits] + "." + cursor{commit: s.base, offset: offset + end}.token()
 			resp.Note = "there is more: repeat the call with page_token, or narrow it with paths"
+		case len(others) > maxOtherNames:
+			resp.Note = "some renamed files show as added or deleted: give both their old and their new folder in paths"
 		case end == 0:
 			resp.Note = "head has no changes here that base lacks"
 		}
@@ -98,7 +107,7 @@ func (v *View) diffStart(ctx context.Context, req *pb.GetDiffRequest) (s span, o
 		s = span{store: v.store, base: base.commit}
 		s.head, err = v.reachable(ctx, pin)
 	default:
-		if head, err = v.resolve(ctx, "head", head); err == nil {
+		if head, err = v.resolveForRead(ctx, "head", head); err == nil {
 			s, err = v.store.span(ctx, base.commit, head)
 		}
 	}

@@ -37,7 +37,7 @@ func parseCursor(token string) (c cursor, err error) {
 // start resolves ref for a first page. Later pages stay on that commit though the branch moves.
 func (v *View) start(ctx context.Context, field, ref, token string) (c cursor, err error) {
 	if token == "" {
-		c.commit, err = v.resolve(ctx, field, ref)
+		c.commit, err = v.resolveForRead(ctx, field, ref)
 		return c, err
 	}
 	if c, err = parseCursor(token); err != nil {

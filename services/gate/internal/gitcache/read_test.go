@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	pb "forgegate/proto/forgegate/v1"
@@ -164,4 +165,71 @@ func TestListsAndSearch(t *testing.T) {
 	}
 	_, err = v.SearchCode(t.Context(), &pb.SearchCodeRequest{Query: "(", Regex: true})
 	require.ErrorContains(t, err, "missing closing parenthesis")
+}
+
+func TestAReadTakesGitsOtherSpellingsOfARef(t *testing.T) {
+	f := onGit(t, files{"a": "1"})
+	main, tagged := f.git("rev-parse", "HEAD"), f.commit()
+	f.git("tag", "-a", "-m", "Twin", "twin")
+	f.git("tag", "v1")
+	branch := f.commit()
+	f.publish("twin")
+	f.git("push", "--tags", f.url)
+	v := f.view()
+	for ref, wanted := range (files{"HEAD": main, "refs/heads/main": main, "refs/heads/twin": branch, "refs/tags/twin": tagged, "refs/tags/v1": tagged}) {
+		read, err := v.ReadFiles(t.Context(), &pb.ReadFilesRequest{Ref: ref, Paths: []string{"a"}})
+		require.NoError(t, err)
+		diff, err := v.GetDiff(t.Context(), &pb.GetDiffRequest{Base: "HEAD", Head: ref})
+		require.NoError(t, err)
+		require.Equal(t, []string{wanted, wanted}, []string{read.GetCommit(), diff.GetHeadCommit()}, ref)
+		_, err = v.Branch(t.Context(), "new", ref)
+		require.ErrorContains(t, err, "not a valid name", "a write takes only the short name")
+	}
+	for _, ref := range []string{"refs/heads/v1", "refs/tags/main", "refs/heads/", "refs/heads/" + main} {
+		_, err := v.ListFiles(t.Context(), &pb.ListFilesRequest{Ref: ref})
+		require.ErrorContains(t, err, "was not found", ref)
+	}
+}
+
+func TestADiffShowsARenameByEitherName(t *testing.T) {
+	var lines strings.Builder
+	for i := range 40 {
+		fmt.Fprintln(&lines, "line", i)
+	}
+	f := onGit(t, files{"from/old.txt": lines.String(), "other": "moves too\n"})
+	f.land(request(
+		&pb.FileChange{Path: "to/new.txt", MoveFrom: "from/old.txt", Edits: []*pb.Edit{{OldText: "line 20", NewText: "changed"}}},
+		&pb.FileChange{Path: "another", MoveFrom: "other"},
+	))
+	v, wanted := f.view(), f.onForge("work", "diff", "HEAD", "FETCH_HEAD", "--", "from", "to")
+	require.Contains(t, wanted, "rename from from/old.txt")
+	for _, paths := range [][]string{{"to/new.txt"}, {"from/old.txt"}, {"to/"}, {"from"}, {"from", "to"}} {
+		resp, err := v.GetDiff(t.Context(), &pb.GetDiffRequest{Head: "work", Paths: paths})
+		require.NoError(t, err)
+		require.Equal(t, wanted, resp.GetDiff(), paths)
+	}
+}
+
+func TestAnchorsMatchAlikeInAFileFromWindows(t *testing.T) {
+	const source = "using System;\n\nclass A {\n  int é; \n}\n"
+	v := onGit(t, files{"lf": source, "crlf": "\uFEFF" + strings.ReplaceAll(source, lf, crlf)}).view()
+	search := func(path, query string) (lines []int32) {
+		resp, err := v.SearchCode(t.Context(), &pb.SearchCodeRequest{Query: query, Regex: true, Path: path})
+		require.NoError(t, err, query)
+		for _, match := range resp.GetMatches() {
+			for i := range clamp(strings.Count(match.GetText(), lf) + 1) {
+				lines = append(lines, match.GetLine()+i)
+			}
+		}
+		return lines
+	}
+	for query, wanted := range map[string][]int32{
+		`System;$`: {1}, `^using`: {1}, `^$`: {2}, `^.$`: {5}, `\s+$`: {4}, `[^;]$`: {3, 4, 5}, `;$|\{$`: {1, 3}, `(?i)^CLASS.*$`: {3}, `é; $`: {4}, `\$`: nil, `\Q;$`: nil,
+	} {
+		assert.Equal(t, wanted, search("lf", query), query)
+		assert.Equal(t, wanted, search("crlf", query), query)
+	}
+	assert.Equal(t, []int32{1}, search("crlf", `;\r$`))
+	_, err := v.SearchCode(t.Context(), &pb.SearchCodeRequest{Query: "(a$", Regex: true})
+	require.ErrorContains(t, err, "'(a$': missing closing parenthesis")
 }

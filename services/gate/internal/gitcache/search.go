@@ -60,15 +60,15 @@ func (v *View) search(ctx context.Context, req *pb.SearchCodeRequest, path strin
 }
 
 func (s *store) grep(ctx context.Context, req *pb.SearchCodeRequest, tree, path string, page *matches) error {
-	syntax, pattern := "--fixed-strings", regexp.QuoteMeta(req.GetQuery())
+	syntax, query, pattern := "--fixed-strings", req.GetQuery(), regexp.QuoteMeta(req.GetQuery())
 	if req.GetRegex() {
-		syntax, pattern = "--perl-regexp", req.GetQuery()
+		syntax, query, pattern = "--perl-regexp", withWindowsAnchors(query), query
 	}
 	args := []string{"grep", "-I", "-n", "-z", syntax, fmt.Sprintf("--context=%d", req.GetContextLines())}
 	if req.GetIgnoreCase() {
 		args, pattern = append(args, "--ignore-case"), "(?i)"+pattern
 	}
-	args = append(args, "-e", req.GetQuery(), tree, "--")
+	args = append(args, "-e", query, tree, "--")
 	if path != "" {
 		args = append(args, ":(glob)"+path)
 	}
@@ -94,9 +94,24 @@ func (s *store) grep(ctx context.Context, req *pb.SearchCodeRequest, tree, path 
 		return nil
 	case failed && (strings.Contains(exit.stderr, "-e option") || strings.Contains(strings.ToLower(exit.stderr), "pcre")):
 		reason := strings.TrimPrefix(strings.TrimPrefix(exit.stderr, "fatal: "), "-e option, ")
+		reason = strings.Replace(reason, query, req.GetQuery(), 1)
 		return fault.Invalid("query does not work as a Perl-style regular expression (%s): mend it, or leave regex off to find exact text", reason)
 	}
 	return s.suspect(err)
+}
+
+var namesCR = regexp.MustCompile(`\\(?:[rR]|x\{?0*[dD]|015)`)
+
+// withWindowsAnchors makes a leading ^ pass over a byte order mark, and $ match before the CR that git
+// leaves on a line. No match may end in that CR, or \s$ would find every line. A query that names CR keeps its $.
+func withWindowsAnchors(query string) string {
+	if rest, ok := strings.CutPrefix(query, "^"); ok {
+		query = "^(?:\uFEFF)?+" + rest
+	}
+	if !strings.Contains(query, "$") || namesCR.MatchString(query) {
+		return query
+	}
+	return `(*ANYCRLF)(?:` + query + `\E)(?<!\r)`
 }
 
 // matches gathers a page of `git grep` output into runs of lines.

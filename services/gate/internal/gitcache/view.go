@@ -116,6 +116,27 @@ func (v *View) resolve(ctx context.Context, field, ref string) (string, error) {
 	return id, err
 }
 
+// resolveForRead also takes git's other spellings: HEAD, and a branch's or a tag's full name.
+// A write takes only the short name, since that is what its rules judge.
+func (v *View) resolveForRead(ctx context.Context, field, ref string) (id string, err error) {
+	branch, isBranch := strings.CutPrefix(ref, "refs/heads/")
+	tag, isTag := strings.CutPrefix(ref, "refs/tags/")
+	switch {
+	case ref == "HEAD":
+		return v.resolve(ctx, field, "")
+	case isBranch:
+		id = v.Head(branch)
+	case isTag:
+		id, err = v.known(ctx, cmp.Or(v.refs.peeled[tag], v.refs.tags[tag]))
+	default:
+		return v.resolve(ctx, field, ref)
+	}
+	if err == nil && id == "" {
+		err = fault.NotFound("%s %.260q was not found: list_branches shows the branches", field, ref)
+	}
+	return id, err
+}
+
 // known returns the full id of a commit that the copy has, or "".
 func (v *View) known(ctx context.Context, id string) (string, error) {
 	id = strings.ToLower(id)

@@ -13,6 +13,8 @@ import (
 	"forgegate/services/gate/internal/prose"
 )
 
+const branchPrefix = "refs/heads/"
+
 // FromGit turns a method of the git cache into a read.
 func FromGit[Request, Answer any](
 	read func(*gitcache.View, context.Context, Request) (Answer, error),
@@ -24,7 +26,7 @@ func FromGit[Request, Answer any](
 		}
 		answer, err = read(view, ctx, req)
 		if r, ok := any(req).(interface{ GetRef() string }); ok {
-			err = w.BlameHolds(ctx, r.GetRef(), err)
+			err = w.BlameHolds(ctx, strings.TrimPrefix(r.GetRef(), branchPrefix), err)
 		}
 		return answer, err
 	}
@@ -53,5 +55,5 @@ func GetDiff(ctx context.Context, w *facts.World, req *pb.GetDiffRequest) (*pb.G
 	if owner, _, fork := strings.Cut(pull.GetHead(), ":"); err == nil && (pull.GetUntrusted() || fork && !strings.EqualFold(owner, pull.GetAuthor())) {
 		answer.Untrusted, answer.Hidden = true, prose.HiddenInDiff(answer.GetDiff())
 	}
-	return answer, w.BlameHolds(ctx, head, err)
+	return answer, w.BlameHolds(ctx, strings.TrimPrefix(head, branchPrefix), err)
 }
