@@ -222,10 +222,18 @@ func TestPlaceholderPattern(t *testing.T) {
 		"/* ... existing code ... */", "... (rest unchanged)", "\t// Rest of the code\r",
 		"/* ... unchanged ... */", "// ... keep existing code", "# ... remaining code ...", "// (previous code remains the same)",
 		"<!-- ... existing content ... -->", "[... 520 lines omitted ...]", "; ... rest unchanged", "// ...（以下省略）", "// existing code here",
+		"    // rest of methods ...", "# Rest of the class...", "// Other methods remain unchanged", "/* remaining functions… */", "// ... other methods ...",
+		"-- existing implementation ...", "' rest of the module ...", "REM ... rest of script", "{# rest of template unchanged #}", "{/* rest of your component... */}",
+		"(* remaining code omitted for brevity *)", "<%# ... existing content ... %>", "// rest of the test methods go here...", "@* rest of file *@",
+		"// 其余代码保持不变", "// ... resto del código ...", "# остальной код без изменений", "// 残りのコードは同じ", "// ... 기존 코드 ...", "// restlicher Code ...",
 	} {
 		assert.Regexp(t, pattern, "first\n"+line+"\nlast")
 	}
-	for _, line := range []string{"// The rest of the file is parsed lazily.", "f(rest...)", "// Leave the other fields unchanged.", "// Other errors are returned unchanged.", "...", "// unchanged", "  ...rest", "  ...unchanged,", "  ...sameProps"} {
+	for _, line := range []string{
+		"// The rest of the file is parsed lazily.", "f(rest...)", "// Leave the other fields unchanged.", "// Other errors are returned unchanged.", "...", "// unchanged", "  ...rest", "  ...unchanged,", "  ...sameProps",
+		"// Other methods", "## Existing tests", "# Rest of the configuration", "// rest of the bytes are padding...", "// Remaining lines are parsed below...",
+		`print("rest of methods ...")`, "// other functions call this one", "// Loading...", "// 其他方法", "// el resto del código usa esta función", "  ...otherMethods,",
+	} {
 		assert.NotRegexp(t, pattern, "first\n"+line+"\nlast")
 	}
 }
