@@ -141,6 +141,7 @@ func TestAMistakeInTheFileHasItsLineAndNoSecret(t *testing.T) {
 		"\npolcy: a":                                     `f.yaml:2: unknown key "polcy": the nearest is "policy"`,
 		"preset: a\npreset: b":                           "f.yaml:2: preset is set twice",
 		"preset: a\n---\nread-only: true":                "f.yaml:2: a second document",
+		"forges:\n- kind: github\n\ttoken: SECRET":       "f.yaml:3: a tab",
 		"read-only: maybe":                               "f.yaml:1: read-only must be true or false",
 		"webhook: [SECRET]":                              "f.yaml:1: webhook takes one plain value",
 		"preset: a\nrepos: [*/app]":                      "f.yaml:2",

@@ -3,7 +3,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -12,6 +11,8 @@ import (
 	"github.com/agnivade/levenshtein"
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
+
+	"forgegate/services/gate/yamlfile"
 )
 
 // file is the path of a config file that is being read. Its errors never quote a value, which may be secret.
@@ -47,26 +48,7 @@ func (f file) parse() (*yaml.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	var root *yaml.Node
-	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
-		var document yaml.Node
-		switch err := decoder.Decode(&document); {
-		case errors.Is(err, io.EOF):
-			return root, nil
-		case err != nil:
-			// The parser names no line for the first.
-			place, ok := strings.CutPrefix(err.Error(), "yaml: line ")
-			if !ok {
-				place = "1: " + strings.TrimPrefix(place, "yaml: ")
-			}
-			return nil, fmt.Errorf("%s:%s (use plain spaces, not tabs, and quote a value that starts with a sign such as *)", f, place)
-		case document.Content[0].ShortTag() == "!!null":
-		case root != nil:
-			return nil, f.errorf(&document, `a second document begins here: remove the "---"`)
-		default:
-			root = document.Content[0]
-		}
-	}
+	return yamlfile.Parse(string(f), text)
 }
 
 // each visits the keys of a mapping that have a value. It takes "_" for "-".

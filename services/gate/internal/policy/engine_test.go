@@ -29,6 +29,7 @@ func TestMistakesNameFileAndLine(t *testing.T) {
 		{settingsFile, "files: {deny: [vendor/]}", "would match nothing"},
 		{settingsFile, "files: {deny: ['{a']}", "not a glob"},
 		{settingsFile, "files:\n  deny:\n  - *.sql", "needs quotes"},
+		{settingsFile, "files:\n  deny: [a]\n hold: [b]", "settings.yaml:3: the indentation of this line is off"},
 		{settingsFile, "files: {patterns: {a: '('}}", "missing closing )"},
 		{settingsFile, "custom: {a: 1, a: 2}", "already defined"},
 		{settingsFile, "repos: []\n---\nfiles: {}", "settings.yaml:2: a second document"},

@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
@@ -78,7 +80,10 @@ func (f folder) add(root, name string, info fs.FileInfo) error {
 		return fmt.Errorf("a policy file must be a plain file of at most %d bytes", maxFileBytes)
 	}
 	content, err := os.ReadFile(filepath.Join(root, name))
-	content = bytes.TrimPrefix(content, []byte("\ufeff"))
+	if err != nil {
+		return err
+	}
+	content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content)
 	f[name] = bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))
 	return err
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/text/encoding/unicode"
 
 	pb "forgegate/proto/forgegate/v1"
 )
@@ -83,4 +84,25 @@ deny contains "no" if glob.match("db/*.sql", null, input.files[_].path)
 hold contains "wait" if true in [glob.match("**/*.key2", ["/"], file.path) | some file in input.files]`}).For(claude, app)
 	assert.Equal(t, []string{"deny a", "hold a"}, judged(t, rules, adding("db/deep/a.sql", "A.KEY2")))
 	assert.Empty(t, judged(t, rules, adding("a.sql")))
+}
+
+func TestFilesSavedAsUTF16AreRead(t *testing.T) {
+	for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
+		files := map[string]string{
+			settingsFile:  "# Règles\r\nfiles:\r\n  deny: [é]\r\n",
+			"a.rego":      "package forgegate.rules.a\r\n\r\ndeny contains `non, désolé` if input.write\r\n",
+			"a_test.rego": "package forgegate.rules.a_test\r\n\r\ntest_a if \"non, désolé\" in data.forgegate.rules.a.deny with input.write as true\r\n",
+		}
+		for name, text := range files {
+			wide, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(text)
+			require.NoError(t, err)
+			files[name] = wide
+		}
+		p := load(t, "", files)
+		assert.ElementsMatch(t, []string{"deny a", "deny file_paths"}, judged(t, p.For(claude, app), adding("é")))
+		results, err := p.Test(t.Context())
+		require.NoError(t, err)
+		require.Len(t, results, 1)
+		assert.True(t, results[0].Passed, results[0].Detail)
+	}
 }

@@ -6,17 +6,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"forgegate/services/gate/yamlfile"
 )
 
 // maxNodes bounds what aliases can make of a small file.
 const maxNodes = 200_000
-
-var yamlLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 
 // reader checks one settings file against the schema while it turns it into JSON values.
 type reader struct {
@@ -28,28 +26,14 @@ type reader struct {
 }
 
 func readSettings(file string, content []byte) (map[string]any, map[string]int, error) {
-	var document, second yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(content))
-	err := decoder.Decode(&document)
-	if errors.Is(err, io.EOF) {
-		return map[string]any{}, nil, nil
-	}
-	if err == nil {
-		if err = decoder.Decode(&second); err == nil {
-			return nil, nil, fmt.Errorf("%s:%d: a second document would not be read: remove the ---", file, second.Line)
-		}
-	}
-	if !errors.Is(err, io.EOF) {
-		line := "1"
-		if found := yamlLine.FindStringSubmatch(err.Error()); found != nil && found[1] != "" {
-			line = found[1]
-		}
-		return nil, nil, fmt.Errorf("%s:%s: %s (%s)", file, line, yamlLine.ReplaceAllString(err.Error(), ""), syntaxHint(err, content))
+	root, err := yamlfile.Parse(file, string(content))
+	if root == nil {
+		return map[string]any{}, nil, err
 	}
 	r := &reader{file: file, lines: map[string]int{}}
-	values, _ := r.value(document.Content[0], settingsSchema(), "").(map[string]any)
+	values, _ := r.value(root, settingsSchema(), "").(map[string]any)
 	if r.errors == nil {
-		r.checkUnquoted(&document, content)
+		r.checkUnquoted(root, content)
 	}
 	return values, r.lines, errors.Join(r.errors...)
 }
@@ -66,17 +50,6 @@ func (r *reader) checkUnquoted(node *yaml.Node, content []byte) {
 	case strings.Contains(node.Value, " - ") && !bytes.Contains(content, []byte(node.Value)):
 		r.fail(node, node.Value+":", "the next line is indented further, and so is part of this item: align the dashes")
 	}
-}
-
-// syntaxHint names the likeliest cause of a file that is not YAML.
-func syntaxHint(err error, content []byte) string {
-	switch {
-	case strings.Contains(err.Error(), "escape") || strings.Contains(err.Error(), "hexdecimal"):
-		return "in double quotes a backslash starts an escape: separate folders with /"
-	case bytes.ContainsAny(content, "“”‘，\u00a0\u3000"):
-		return "the file has curly quotes, a full-width comma or an odd space, which YAML takes for letters; and a glob that starts with * or ! needs straight quotes"
-	}
-	return "a glob that starts with * or ! needs quotes"
 }
 
 func (r *reader) fail(node *yaml.Node, path, format string, args ...any) any {
