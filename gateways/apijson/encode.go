@@ -17,11 +17,24 @@ import (
 // and no field that is empty, false or 0. The answer's own lists stay when they are empty, so
 // that "no issues" shows, except in the result of a write, where few of them apply.
 func Append(out []byte, answer proto.Message) []byte {
-	_, isWrite := answer.(*pb.WriteResult)
-	return appendMessage(out, answer.ProtoReflect(), !isWrite)
+	return AppendWithBlocks(out, answer, func(proto.Message, string, string) string { return "" })
 }
 
-func appendMessage(out []byte, m protoreflect.Message, emptyLists bool) []byte {
+// BlockSuffix ends the name of a field that refers to its text, as in "content_block".
+const BlockSuffix = "_block"
+
+// ToBlock is offered the text of each field of a message. It returns a reference to where it has put the text, or "" to leave it.
+type ToBlock func(m proto.Message, field, text string) (reference string)
+
+// AppendWithBlocks is Append for an answer whose long texts are sent apart.
+func AppendWithBlocks(out []byte, answer proto.Message, toBlock ToBlock) []byte {
+	_, isWrite := answer.(*pb.WriteResult)
+	return encoder{toBlock}.appendMessage(out, answer.ProtoReflect(), !isWrite)
+}
+
+type encoder struct{ toBlock ToBlock }
+
+func (e encoder) appendMessage(out []byte, m protoreflect.Message, emptyLists bool) []byte {
 	out = append(out, '{')
 	start, fields := len(out), m.Descriptor().Fields()
 	for i := range fields.Len() {
@@ -32,28 +45,37 @@ func appendMessage(out []byte, m protoreflect.Message, emptyLists bool) []byte {
 		if len(out) > start {
 			out = append(out, ',')
 		}
-		out = append(append(append(out, '"'), field.Name()...), '"', ':')
-		if field.IsList() {
-			out = appendList(out, field, m.Get(field).List())
-		} else {
-			out = appendValue(out, field, m.Get(field))
-		}
+		out = e.appendField(out, m, field)
 	}
 	return append(out, '}')
 }
 
-func appendList(out []byte, field protoreflect.FieldDescriptor, list protoreflect.List) []byte {
+func (e encoder) appendField(out []byte, m protoreflect.Message, field protoreflect.FieldDescriptor) []byte {
+	out = append(append(out, '"'), field.Name()...)
+	value := m.Get(field)
+	if field.IsList() {
+		return e.appendList(append(out, '"', ':'), field, value.List())
+	}
+	if field.Kind() == protoreflect.StringKind {
+		if reference := e.toBlock(m.Interface(), string(field.Name()), value.String()); reference != "" {
+			out, value = append(out, BlockSuffix...), protoreflect.ValueOfString(reference)
+		}
+	}
+	return e.appendValue(append(out, '"', ':'), field, value)
+}
+
+func (e encoder) appendList(out []byte, field protoreflect.FieldDescriptor, list protoreflect.List) []byte {
 	out = append(out, '[')
 	for i := range list.Len() {
 		if i > 0 {
 			out = append(out, ',')
 		}
-		out = appendValue(out, field, list.Get(i))
+		out = e.appendValue(out, field, list.Get(i))
 	}
 	return append(out, ']')
 }
 
-func appendValue(out []byte, field protoreflect.FieldDescriptor, value protoreflect.Value) []byte {
+func (e encoder) appendValue(out []byte, field protoreflect.FieldDescriptor, value protoreflect.Value) []byte {
 	switch field.Kind() {
 	case protoreflect.StringKind:
 		// It fails only on invalid UTF-8, which no protobuf string from the gate holds.
@@ -67,7 +89,7 @@ func appendValue(out []byte, field protoreflect.FieldDescriptor, value protorefl
 		return append(base64.StdEncoding.AppendEncode(append(out, '"'), value.Bytes()), '"')
 	case protoreflect.MessageKind:
 		if isObject(field) {
-			return appendMessage(out, value.Message(), false)
+			return e.appendMessage(out, value.Message(), false)
 		}
 		if extended, err := (protojson.MarshalOptions{}).MarshalAppend(out, value.Message().Interface()); err == nil {
 			return extended

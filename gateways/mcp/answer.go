@@ -1,13 +1,11 @@
 package mcp
 
 import (
+	"encoding"
 	"fmt"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/mark3labs/mcp-go/mcp"
-	"google.golang.org/protobuf/proto"
-
-	"forgegate/gateways/apijson"
 )
 
 // toolResponse is the JSON-RPC response to a tool call that succeeded. The answer is sent as
@@ -23,25 +21,26 @@ type toolResponse struct {
 
 type toolResult struct {
 	Meta       map[string]any `json:"_meta,omitzero"`
-	Content    [1]textContent `json:"content"`
+	Content    []textContent  `json:"content"`
 	ResultType mcp.ResultType `json:"resultType,omitzero"`
 }
 
 type textContent struct {
-	Type string     `json:"type"`
-	Text answerText `json:"text"`
+	Type string                `json:"type"`
+	Text encoding.TextAppender `json:"text"`
 }
 
 // answerText is encoded as a string that holds the answer's JSON.
-type answerText struct{ answer proto.Message }
+type answerText []byte
 
-func (t answerText) AppendText(out []byte) ([]byte, error) { return apijson.Append(out, t.answer), nil }
+func (t answerText) AppendText(out []byte) ([]byte, error) { return append(out, t...), nil }
 
 // encodeAnswer returns the response that carries x.answer, and a newline.
 func (x *exchange) encodeAnswer() ([]byte, error) {
-	result := toolResult{
-		Content:    [1]textContent{{Type: mcp.ContentTypeText, Text: answerText{x.answer}}},
-		ResultType: x.result.ResultType,
+	json, blocks := splitAnswer(x.answer)
+	result := toolResult{Content: []textContent{{mcp.ContentTypeText, answerText(json)}}, ResultType: x.result.ResultType}
+	for _, b := range blocks {
+		result.Content = append(result.Content, textContent{mcp.ContentTypeText, b})
 	}
 	if x.result.Meta != nil {
 		result.Meta = x.result.Meta.AdditionalFields

@@ -30,6 +30,8 @@ func signedIn(t *testing.T) string {
 		switch call.Method {
 		case "GetIssue":
 			return &pb.GetIssueResponse{Issue: &pb.Issue{Title: "<T> 👩‍💻"}}, nil
+		case "ReadFiles":
+			return &pb.ReadFilesResponse{Files: []*pb.File{{Path: "a.go", Content: "\t\"a\"\n"}, {Path: "b.bat", Content: "b\r\nc"}}}, nil
 		case "CommitFiles":
 			return nil, fakegate.Refusal("branches", "Not main.", "Use a branch.")
 		default:
@@ -60,6 +62,7 @@ func TestTheTypeScriptSDK(t *testing.T) {
 	out, err := node(t, "testdata/sdk.cjs", signedIn(t))
 	require.NoError(t, err, out)
 	assert.JSONEq(t, `{"server":{"name":"forgegate","version":"1.0"},"tools":29,"title":"<T> 👩‍💻",
+		"files":[["a.go","\t\"a\"\n"],["b.bat","b\r\nc"]],
 		"refused":"refused: branches: Not main. Fix: Use a branch."}`, out)
 }
 

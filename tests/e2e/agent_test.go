@@ -24,6 +24,7 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"forgegate/gateways/apijson"
+	"forgegate/gateways/mcp"
 	"forgegate/gateways/relay"
 	pb "forgegate/proto/forgegate/v1"
 	"forgegate/tests/rig"
@@ -122,13 +123,18 @@ func (a agent) overMCP(action string, args obj) ([]byte, error) {
 			Content []struct{ Text string }
 		}
 	}
-	if err != nil || json.Unmarshal(body, &answer) != nil || len(answer.Result.Content) != 1 {
+	if err != nil || json.Unmarshal(body, &answer) != nil || len(answer.Result.Content) == 0 {
 		return nil, errors.Join(err, errors.New(string(body)))
 	}
 	if answer.Result.IsError {
 		return nil, errors.New(answer.Result.Content[0].Text)
 	}
-	return []byte(answer.Result.Content[0].Text), nil
+	var blocks []string
+	for _, content := range answer.Result.Content {
+		blocks = append(blocks, content.Text)
+	}
+	joined, err := mcp.JoinBlocks(blocks)
+	return []byte(joined), err
 }
 
 func (a agent) http(method, path string, body []byte) (code int, answer []byte, err error) {

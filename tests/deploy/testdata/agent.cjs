@@ -14,7 +14,7 @@ async function main(calls, target, ...args) {
   const results = [];
   for (const call of JSON.parse(calls)) {
     const { isError, content } = await client.callTool(call);
-    results.push({ failed: Boolean(isError), text: content[0].text });
+    results.push({ failed: Boolean(isError), text: content.map((block) => block.text).join("") });
   }
   console.log(JSON.stringify(results));
   await client.close();

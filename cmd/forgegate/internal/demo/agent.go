@@ -15,6 +15,7 @@ import (
 
 	"forgegate/cmd/forgegate/internal/show"
 	"forgegate/gateways/apijson"
+	gateway "forgegate/gateways/mcp"
 	pb "forgegate/proto/forgegate/v1"
 )
 
@@ -46,7 +47,12 @@ func (a *agent) call(ctx context.Context, tool, what string, request proto.Messa
 	if err != nil {
 		return "", false, err
 	}
-	return mcp.GetTextFromContent(result.Content[0]), result.IsError, nil
+	var blocks []string
+	for _, content := range result.Content {
+		blocks = append(blocks, mcp.GetTextFromContent(content))
+	}
+	text, err = gateway.JoinBlocks(blocks)
+	return text, result.IsError, err
 }
 
 // allowed makes a call that must succeed.
