@@ -27,6 +27,7 @@ var causes = []struct {
 	cause         string
 }{
 	{nil, regexp.MustCompile(`^[ -]*\t`), "a tab indents this line: use spaces"},
+	{nil, regexp.MustCompile("^```"), "this line is a Markdown fence: remove it"},
 	{regexp.MustCompile(`escape|hexdecimal`), nil, "in double quotes a backslash starts an escape: use single quotes, or separate folders with /"},
 	{nil, regexp.MustCompile(`^[^#]*[“”‘，：]`), "this line has curly quotes, or a full-width comma or colon, which YAML takes for letters: use the plain ones"},
 	{nil, regexp.MustCompile(`^(?:[^#"']|"[^"]*"|'[^']*')*?(?:^|[:-] |[\[{,]) *[*!@%` + "`" + `]`), "a value that starts with a sign such as * or ! needs quotes"},

@@ -77,6 +77,7 @@ func TestAMistakeHasItsLineAndItsCause(t *testing.T) {
 		{10, "  cut_off", "colon"},
 		{13, "    more: a: b", `": " in it needs quotes`},
 		{9, "\u00a0\u00a0hold: [a, b]", "no-break"},
+		{1, "```yaml", "Markdown fence"},
 		{14, "---\nlabels:", "second document"},
 	} {
 		lines := slices.Replace(strings.Split(sample, "\n"), c.line-1, c.line, c.text)

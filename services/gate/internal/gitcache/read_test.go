@@ -212,7 +212,7 @@ func TestADiffShowsARenameByEitherName(t *testing.T) {
 
 func TestAnchorsMatchAlikeInAFileFromWindows(t *testing.T) {
 	const source = "using System;\n\nclass A {\n  int é; \n}\n"
-	v := onGit(t, files{"lf": source, "crlf": "\uFEFF" + strings.ReplaceAll(source, lf, crlf)}).view()
+	v := onGit(t, files{"latin": "caf\xe9\r\nx = 1;\r\n", "lf": source, "crlf": "\uFEFF" + strings.ReplaceAll(source, lf, crlf)}).view()
 	search := func(path, query string) (lines []int32) {
 		resp, err := v.SearchCode(t.Context(), &pb.SearchCodeRequest{Query: query, Regex: true, Path: path})
 		require.NoError(t, err, query)
@@ -229,6 +229,7 @@ func TestAnchorsMatchAlikeInAFileFromWindows(t *testing.T) {
 		assert.Equal(t, wanted, search("lf", query), query)
 		assert.Equal(t, wanted, search("crlf", query), query)
 	}
+	assert.Equal(t, []int32{2}, search("latin", `^x.*;$`))
 	assert.Equal(t, []int32{1}, search("crlf", `;\r$`))
 	_, err := v.SearchCode(t.Context(), &pb.SearchCodeRequest{Query: "(a$", Regex: true})
 	require.ErrorContains(t, err, "'(a$': missing closing parenthesis")

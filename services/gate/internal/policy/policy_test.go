@@ -231,7 +231,7 @@ func TestPlaceholderPattern(t *testing.T) {
 	}
 	for _, line := range []string{
 		"// The rest of the file is parsed lazily.", "f(rest...)", "// Leave the other fields unchanged.", "// Other errors are returned unchanged.", "...", "// unchanged", "  ...rest", "  ...unchanged,", "  ...sameProps",
-		"// Other methods", "## Existing tests", "# Rest of the configuration", "// rest of the bytes are padding...", "// Remaining lines are parsed below...",
+		"// Other methods", "// Original file unchanged.", "## Existing tests", "# Rest of the configuration", "// rest of the bytes are padding...", "// Remaining lines are parsed below...",
 		`print("rest of methods ...")`, "// other functions call this one", "// Loading...", "// 其他方法", "// el resto del código usa esta función", "  ...otherMethods,",
 	} {
 		assert.NotRegexp(t, pattern, "first\n"+line+"\nlast")
