@@ -41,6 +41,7 @@ func TestMistakesNameFileAndLine(t *testing.T) {
 		{"teams/web/settings.yaml", "retention: {audit_days: 1}", "settings.yaml:1: retention holds for the whole gate"},
 		{"a.REGO", "", "would not be read"},
 		{"a.rego", "", "a.rego:"},
+		{"a.rego", "p\x00a\x00", "a.rego: it is neither UTF-8"},
 		{"a.rego", rule + "deny contains", "a.rego:2"},
 		{"a.rego", "package main\ndeny contains 1", "a.rego:1: package main would never run"},
 		{"a.rego", rule + "deny contains `a`\ndenny contains `b`", "a.rego:3: denny would never run: did you mean deny?"},

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -84,6 +85,9 @@ func (f folder) add(root, name string, info fs.FileInfo) error {
 		return err
 	}
 	content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	if bytes.IndexByte(content, 0) >= 0 {
+		return errors.New("it is neither UTF-8, nor UTF-16 with a byte order mark: save it as UTF-8")
+	}
 	f[name] = bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))
 	return err
 }
