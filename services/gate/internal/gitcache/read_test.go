@@ -234,3 +234,16 @@ func TestAnchorsMatchAlikeInAFileFromWindows(t *testing.T) {
 	_, err := v.SearchCode(t.Context(), &pb.SearchCodeRequest{Query: "(a$", Regex: true})
 	require.ErrorContains(t, err, "'(a$': missing closing parenthesis")
 }
+
+func TestADiffSaysWhenItHasTooManyRenamesToPair(t *testing.T) {
+	seed, req := files{}, request()
+	for i := range maxOtherNames + 2 {
+		seed[fmt.Sprint("old/", i)] = fmt.Sprintln(i)
+		req.Files = append(req.Files, &pb.FileChange{Path: fmt.Sprint("new/", i), MoveFrom: fmt.Sprint("old/", i)})
+	}
+	f := onGit(t, seed)
+	f.land(req)
+	resp, err := f.view().GetDiff(t.Context(), &pb.GetDiffRequest{Head: "work", Paths: []string{"new"}, PageBytes: 1 << 20})
+	require.NoError(t, err)
+	require.Contains(t, resp.GetNote(), "give both their old and their new folder")
+}
