@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -14,6 +15,8 @@ import (
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
@@ -78,7 +81,13 @@ func (f folder) add(root, name string, info fs.FileInfo) error {
 		return fmt.Errorf("a policy file must be a plain file of at most %d bytes", maxFileBytes)
 	}
 	content, err := os.ReadFile(filepath.Join(root, name))
-	content = bytes.TrimPrefix(content, []byte("\ufeff"))
+	if err != nil {
+		return err
+	}
+	content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	if bytes.IndexByte(content, 0) >= 0 {
+		return errors.New("it is neither UTF-8, nor UTF-16 with a byte order mark: save it as UTF-8")
+	}
 	f[name] = bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))
 	return err
 }
