@@ -20,11 +20,18 @@ import (
 // for an absent argument, and a list or object that was sent as a JSON string. Its
 // errors are INVALID_ARGUMENT and name the argument.
 func Decode(data []byte, request proto.Message) error {
+	return DecodeWithin(data, request, admitAll)
+}
+
+func admitAll() error { return nil }
+
+// DecodeWithin is Decode that calls admit before it builds each item of a list, and stops at its error.
+func DecodeWithin(data []byte, request proto.Message, admit func() error) error {
 	data = bytes.TrimSpace(TrimBOM(data))
 	if len(data) == 0 || string(data) == "null" {
 		return nil
 	}
-	d := decoder{items: new(int)}
+	d := decoder{items: new(int), admit: admit}
 	return invalid(d.whole(data, func(d decoder) error { return d.message(request.ProtoReflect()) }))
 }
 
@@ -34,6 +41,7 @@ func TrimBOM(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\uFEFF"
 type decoder struct {
 	*jsontext.Decoder
 	items *int
+	admit func() error
 }
 
 // whole reads data, which must hold one value and no more.
@@ -121,6 +129,9 @@ func (d decoder) list(list protoreflect.List, field protoreflect.FieldDescriptor
 	return d.container('[', ']', want, func(d decoder) error {
 		if *d.items++; *d.items > pb.MaxItems {
 			return fmt.Errorf("must be shorter: the lists of one call hold at most %d items in all", pb.MaxItems)
+		}
+		if err := d.admit(); err != nil {
+			return err
 		}
 		value, err := d.value(field, list.NewElement())
 		if err != nil {

@@ -8,6 +8,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protopath"
+	"google.golang.org/protobuf/reflect/protorange"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	pb "forgegate/proto/forgegate/v1"
@@ -19,6 +21,33 @@ import (
 func Append(out []byte, answer proto.Message) []byte {
 	return AppendWithBlocks(out, answer, func(proto.Message, string, string) string { return "" })
 }
+
+// Size returns about how long an answer's JSON is, without making it.
+func Size(answer proto.Message) int {
+	size := proto.Size(answer)
+	if size < 64<<10 {
+		return size
+	}
+	_ = protorange.Range(answer.ProtoReflect(), func(at protopath.Values) error {
+		text, _ := at.Index(-1).Value.Interface().(string)
+		for i := range len(text) {
+			size += int(escapeBytes[text[i]])
+		}
+		return nil
+	})
+	return size
+}
+
+// escapeBytes has how much longer each byte gets in a JSON string.
+var escapeBytes = func() (more [256]byte) {
+	for b := range byte(' ') {
+		more[b] = 5
+	}
+	for _, b := range "\"\\\b\f\n\r\t" {
+		more[b] = 1
+	}
+	return more
+}()
 
 // BlockSuffix ends the name of a field that refers to its text, as in "content_block".
 const BlockSuffix = "_block"

@@ -55,7 +55,7 @@ func fromTexts(field protoreflect.FieldDescriptor, value protoreflect.Value, tex
 	}
 	// Only valid JSON with strings in it counts as a list: [id].tsx and [1] are paths.
 	if only := texts[0]; len(texts) == 1 && (only == "[]" || strings.HasPrefix(only, "[") && strings.Contains(only, `"`) && jsontext.Value(only).IsValid()) {
-		return value, decoder{items: new(int)}.whole([]byte(only), func(d decoder) error { return d.list(value.List(), field) })
+		return value, decoder{items: new(int), admit: admitAll}.whole([]byte(only), func(d decoder) error { return d.list(value.List(), field) })
 	}
 	for _, text := range texts {
 		item, err := fromText(field, value.List().NewElement(), text)
@@ -72,7 +72,7 @@ func fromText(field protoreflect.FieldDescriptor, blank protoreflect.Value, text
 		return blank, errors.New("must be valid UTF-8")
 	}
 	if isObject(field) {
-		return blank, decoder{items: new(int)}.whole([]byte(text), func(d decoder) error { return d.message(blank.Message()) })
+		return blank, decoder{items: new(int), admit: admitAll}.whole([]byte(text), func(d decoder) error { return d.message(blank.Message()) })
 	}
 	value, want := scalar(field, text, blank)
 	if want != "" {

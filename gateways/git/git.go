@@ -38,7 +38,8 @@ func Handler(conn grpc.ClientConnInterface, door *relay.Door) http.Handler {
 	mux := http.NewServeMux()
 	route := func(method, tail string, serve func(*exchange, context.Context) error) {
 		mux.HandleFunc(method+" /git/{owner}/{name}/"+tail, func(w http.ResponseWriter, r *http.Request) {
-			x := &exchange{gate: gate, w: w, r: r, repo: r.PathValue("owner") + "/" + strings.TrimSuffix(r.PathValue("name"), ".git")}
+			x := &exchange{gate: gate, room: door.Enter(conn), w: w, r: r, repo: r.PathValue("owner") + "/" + strings.TrimSuffix(r.PathValue("name"), ".git")}
+			defer x.room.Leave()
 			w.Header().Set("Cache-Control", "no-store")
 			w.Header().Set("X-Content-Type-Options", "nosniff")
 			user, password, _ := r.BasicAuth()
@@ -74,6 +75,7 @@ func Handler(conn grpc.ClientConnInterface, door *relay.Door) http.Handler {
 // exchange is one request. Its methods return an error only before they have answered.
 type exchange struct {
 	gate pb.GitServiceClient
+	room *relay.Room
 	w    http.ResponseWriter
 	r    *http.Request
 	repo string

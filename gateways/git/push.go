@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -35,7 +36,10 @@ func (x *exchange) push(ctx context.Context) error {
 		return err
 	}
 	p := &push{header: &pb.PushRequest{Repo: x.repo}}
-	if err := p.read(io.LimitReader(body, maxCommandBytes)); err != nil {
+	admit := func(line string) error { return x.room.Use(ctx, int64(len(line))+relay.ItemBytes) }
+	if err := p.read(io.LimitReader(body, maxCommandBytes), admit); status.Code(err) == codes.Unavailable {
+		return err
+	} else if err != nil {
 		return malformed(err)
 	}
 	x.w.Header().Set("Content-Type", "application/x-"+receivePack+"-result")
@@ -69,13 +73,15 @@ func (x *exchange) relayPush(ctx context.Context, header *pb.PushRequest, pack i
 
 func (p *push) can(ability string) bool { return slices.Contains(p.abilities, ability) }
 
-func (p *push) read(r io.Reader) error {
-	if err := pktline.Section(r, p.addCommand); err != nil || !p.can("push-options") {
+// read asks admit for each line that it keeps.
+func (p *push) read(r io.Reader, admit func(line string) error) error {
+	err := pktline.Section(r, func(line string) error { return cmp.Or(admit(line), p.addCommand(line)) })
+	if err != nil || !p.can("push-options") {
 		return err
 	}
 	return pktline.Section(r, func(option string) error {
 		p.header.Options = append(p.header.Options, strings.ToValidUTF8(strings.TrimSuffix(option, "\n"), "?"))
-		return nil
+		return admit(option)
 	})
 }
 

@@ -15,7 +15,7 @@ func FuzzPushCommands(f *testing.F) {
 	f.Add(pktline.Line("shallow a") + pktline.Line("0 b refs/heads/c\x00 side-band-64k push-options") + pktline.Flush + pktline.Line("\xff") + pktline.Flush)
 	f.Fuzz(func(t *testing.T, request string) {
 		p := &push{header: &pb.PushRequest{}}
-		if p.read(strings.NewReader(request)) != nil {
+		if p.read(strings.NewReader(request), func(string) error { return nil }) != nil {
 			return
 		}
 		_, err := proto.Marshal(p.header)

@@ -14,17 +14,24 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"forgegate/gateways/apijson"
+	"forgegate/gateways/relay"
 	pb "forgegate/proto/forgegate/v1"
 )
 
-// maxEnvelopeBytes limits a message apart from its arguments.
-const maxEnvelopeBytes = 1 << 20
+const (
+	// maxEnvelopeBytes limits a message apart from its arguments.
+	maxEnvelopeBytes = 1 << 20
+	// maxNameBytes limits the name of a method or a tool, which mcp-go's errors repeat.
+	maxNameBytes = 1 << 10
+)
 
 // exchange is the state of one JSON-RPC message while it is served. mcp-go parses a message
 // many times and replaces invalid UTF-8, so it gets only the envelope: the message with
 // its arguments cut out.
 type exchange struct {
 	conn grpc.ClientConnInterface
+	// room is nil over stdio, which has one client.
+	room *relay.Room
 	// deadline is when a tool call must have its answer.
 	deadline  time.Time
 	method    mcp.MCPMethod
@@ -77,16 +84,20 @@ func (x *exchange) parse(message []byte) *mcp.JSONRPCError {
 	if d.PeekKind() == '[' {
 		return protocolError(mcp.INVALID_REQUEST, "batches are not part of MCP; send one message at a time")
 	}
-	var end int
+	var end, longestName int
 	err := readObject(d, func(name string) error {
 		switch {
 		case name == "method" && d.PeekKind() == '"':
 			method, err := d.ReadToken()
 			x.method = mcp.MCPMethod(method.String())
+			longestName = max(longestName, len(x.method))
 			return err
 		case name == "params" && d.PeekKind() == '{':
 			return readObject(d, func(name string) error {
 				value, err := d.ReadValue()
+				if name == "name" {
+					longestName = max(longestName, len(value))
+				}
 				if err == nil && name == "arguments" {
 					end = int(d.InputOffset())
 					x.arguments = message[end-len(value) : end : end]
@@ -102,6 +113,9 @@ func (x *exchange) parse(message []byte) *mcp.JSONRPCError {
 	}
 	if len(message)-len(x.arguments) > maxEnvelopeBytes {
 		return protocolError(mcp.INVALID_REQUEST, "the message is larger than 1 MiB without its arguments")
+	}
+	if longestName > maxNameBytes {
+		return protocolError(mcp.INVALID_REQUEST, "no method or tool has so long a name")
 	}
 	x.envelope = message
 	if x.arguments != nil {

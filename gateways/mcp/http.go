@@ -78,11 +78,13 @@ func (h *handler) serve(w http.ResponseWriter, r *http.Request) error {
 	}
 	x := newExchange(h.conn)
 	ctx := x.attach(relay.Context(r, via, token))
-	body, done, err := h.door.ReadBody(ctx, h.conn, r)
+	x.room = h.door.Enter(h.conn)
+	defer x.room.Leave()
+	body, err := x.room.ReadBody(ctx, r)
 	if err != nil {
 		return err
 	}
-	defer done()
+	x.allowForUpload()
 	malformed := x.parse(body)
 	if malformed == nil && r.Method == http.MethodPost && x.method == mcp.MethodToolsCall {
 		return h.callTool(ctx, w, r, x)
@@ -117,7 +119,7 @@ func (h *handler) callTool(ctx context.Context, w http.ResponseWriter, r *http.R
 		if err != nil {
 			return err
 		}
-		response.body = body
+		response.body, x.answer = body, nil
 	}
 	response.send(w)
 	return nil

@@ -13,7 +13,6 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"forgegate/gateways/apijson"
 	"forgegate/gateways/relay"
 	pb "forgegate/proto/forgegate/v1"
 )
@@ -63,12 +62,18 @@ func toolHandler(method protoreflect.MethodDescriptor) server.ToolHandlerFunc {
 	action, reads := pb.Action(method), pb.OperationOf(method).GetEffect() == pb.Effect_EFFECT_READS
 	return func(ctx context.Context, _ mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 		x, request, answer := exchangeOf(ctx), requestType.New().Interface(), answerType.New().Interface()
-		err := apijson.Decode(x.arguments, request)
+		err := x.room.Decode(ctx, x.arguments, request)
 		if x.arguments = nil; err == nil {
+			err = x.room.Await(ctx, request)
+		}
+		if err == nil {
 			err = inTime(ctx, x.deadline, reads, func(ctx context.Context) error {
 				return x.conn.Invoke(ctx, fullMethod, request, answer, grpc.StaticMethod())
 			})
 			x.calledGate, x.gateErr = true, err
+		}
+		if err == nil {
+			err = x.room.Hold(ctx, answer)
 		}
 		relay.Report(ctx, relay.Outcome{Operation: action, ReadOnly: reads, Code: status.Code(err)})
 		if err != nil {

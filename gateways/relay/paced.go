@@ -3,6 +3,7 @@ package relay
 import (
 	"io"
 	"net/http"
+	"slices"
 	"time"
 
 	"forgegate/fair"
@@ -62,13 +63,19 @@ func (p *paced) WriteHeader(status int) {
 	p.ResponseWriter.WriteHeader(status)
 }
 
-func (p *paced) Write(data []byte) (int, error) {
+// Write goes in pieces, or a client could be silent for as long as all of a large answer may take.
+func (p *paced) Write(data []byte) (written int, err error) {
 	p.start()
-	start := time.Now()
-	_ = p.control.SetWriteDeadline(start.Add(p.out.Allows(len(data))))
-	n, err := p.ResponseWriter.Write(data)
-	p.out.Took(n, time.Since(start))
-	return n, err
+	for piece := range slices.Chunk(data, 256<<10) {
+		start := time.Now()
+		_ = p.control.SetWriteDeadline(start.Add(p.out.Allows(len(piece))))
+		n, err := p.ResponseWriter.Write(piece)
+		p.out.Took(n, time.Since(start))
+		if written += n; err != nil {
+			return written, err
+		}
+	}
+	return written, nil
 }
 
 func (p *paced) Unwrap() http.ResponseWriter { return p.ResponseWriter }

@@ -53,25 +53,35 @@ func withSecurityHeaders(next runtime.HandlerFunc) runtime.HandlerFunc {
 func serveRPC(conn grpc.ClientConnInterface, door *relay.Door, rpc protoreflect.MethodDescriptor) runtime.HandlerFunc {
 	fullMethod := pb.FullMethod(rpc)
 	requestType, answerType := pb.TypeOf(rpc.Input()), pb.TypeOf(rpc.Output())
-	call := func(r *http.Request, pathParams map[string]string) (proto.Message, error) {
+	call := func(r *http.Request, room *relay.Room, pathParams map[string]string) (proto.Message, error) {
 		token := relay.Bearer(r)
 		if token == "" {
 			return nil, relay.ErrNoToken
 		}
 		ctx := relay.Context(r, via, token)
-		body, done, err := door.ReadBody(ctx, conn, r)
+		body, err := room.ReadBody(ctx, r)
 		if err != nil {
 			return nil, err
 		}
-		defer done()
 		request, answer := requestType.New().Interface(), answerType.New().Interface()
-		if err := bind(request, body, r.URL.RawQuery, pathParams); err != nil {
+		if err := room.Decode(ctx, body, request); err != nil {
 			return nil, err
 		}
-		return answer, conn.Invoke(ctx, fullMethod, request, answer)
+		if err := bind(request, r.URL.RawQuery, pathParams); err != nil {
+			return nil, err
+		}
+		if err := room.Await(ctx, request); err != nil {
+			return nil, err
+		}
+		if err := conn.Invoke(ctx, fullMethod, request, answer); err != nil {
+			return nil, err
+		}
+		return answer, room.Hold(ctx, answer)
 	}
 	return func(w http.ResponseWriter, r *http.Request, pathParams map[string]string) {
-		answer, err := call(r, pathParams)
+		room := door.Enter(conn)
+		defer room.Leave()
+		answer, err := call(r, room, pathParams)
 		if err != nil {
 			writeError(w, relay.HTTPStatus(w.Header(), err), status.Convert(err))
 			return
@@ -80,14 +90,11 @@ func serveRPC(conn grpc.ClientConnInterface, door *relay.Door, rpc protoreflect.
 	}
 }
 
-// bind fills request with the arguments from the body, the query and the path.
-func bind(request proto.Message, body []byte, rawQuery string, pathParams map[string]string) error {
+// bind adds the arguments from the query and the path.
+func bind(request proto.Message, rawQuery string, pathParams map[string]string) error {
 	query, err := url.ParseQuery(rawQuery)
 	if err != nil {
 		return status.Errorf(codes.InvalidArgument, "the query is malformed (%v); percent-encode its values", err)
-	}
-	if err := apijson.Decode(body, request); err != nil {
-		return err
 	}
 	// Names are sorted so that a request with several bad arguments always gets the same error.
 	for _, name := range slices.Sorted(maps.Keys(query)) {

@@ -96,7 +96,7 @@ func TestOneCallersWaitingCallsLockNobodyElseOut(t *testing.T) {
 	}
 	count, err := testutil.GatherAndCount(metrics, "forgegate_admission_used_ratio", "forgegate_admission_queue", "forgegate_admission_refused_total")
 	require.NoError(t, err)
-	assert.Equal(t, 12, count)
+	assert.Equal(t, 15, count)
 }
 
 func TestAWaitEndsWithAnAnswerBeforeTheCallersDeadline(t *testing.T) {

@@ -41,6 +41,7 @@ type Gate struct {
 	audit     *audit.Log
 	recovery  *recovery.Recovery
 	approvals *approval.Desk
+	api       *server.Server
 	services  []*grpc.ServiceDesc
 	local     *localConn
 	log       *slog.Logger
@@ -114,15 +115,15 @@ func (g *Gate) wire(cfg Config) error {
 	g.recovery = &recovery.Recovery{Sources: sources, Store: db, Audit: log, Settle: cfg.Settle}
 	steps := &pipeline.Pipeline{Sources: sources, Store: db, Audit: log, Recovery: g.recovery, Announce: g.announcer(cfg.Webhook)}
 	g.approvals = &approval.Desk{Sources: sources, Store: db, Audit: log, Write: steps.Result}
-	api := &server.Server{
+	g.api = &server.Server{
 		Sources: sources, Store: db, Tokens: g.tokens, Door: admission.New(cfg.MemoryBytes, cfg.Metrics), Audit: log, Pipeline: steps, Approvals: g.approvals,
 		Handoffs: &handoff.Desk{Sources: sources, Store: db, Pipeline: steps}, SignIn: signIn, Metrics: server.NewMetrics(cfg.Metrics),
 	}
 	cfg.Metrics.MustRegister(db.Appended)
-	if g.services, err = api.Services(); err != nil {
+	if g.services, err = g.api.Services(); err != nil {
 		return err
 	}
-	g.local, err = g.connect(api)
+	g.local, err = g.connect()
 	return err
 }
 

@@ -30,7 +30,7 @@ type localConn struct {
 	open sync.RWMutex
 }
 
-func (g *Gate) connect(api *server.Server) (*localConn, error) {
+func (g *Gate) connect() (*localConn, error) {
 	pipe := bufconn.Listen(256 << 10)
 	conn, err := grpc.NewClient("passthrough:///gate",
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return pipe.DialContext(ctx) }),
@@ -40,7 +40,7 @@ func (g *Gate) connect(api *server.Server) (*localConn, error) {
 	if err != nil {
 		return nil, err
 	}
-	local := &localConn{ClientConn: conn, server: g.Server(), api: api}
+	local := &localConn{ClientConn: conn, server: g.Server(), api: g.api}
 	go func() { _ = local.server.Serve(pipe) }() // It ends when close stops the server.
 	return local, nil
 }

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/reflection"
 
 	pb "forgegate/proto/forgegate/v1"
+	api "forgegate/services/gate/internal/server"
 )
 
 // Server returns a gRPC server with all services, health and reflection. The gate's
@@ -17,7 +18,9 @@ func (g *Gate) Server(options ...grpc.ServerOption) *grpc.Server {
 	server := grpc.NewServer(append([]grpc.ServerOption{
 		// This binds only health and reflection, which need no token. The gate's own services read their requests themselves.
 		grpc.MaxRecvMsgSize(64 << 10),
-		grpc.MaxHeaderListSize(64 << 10),
+		grpc.MaxHeaderListSize(16 << 10),
+		grpc.StreamInterceptor(g.api.AdmitOthers),
+		grpc.ForceServerCodecV2(api.Codec()),
 		// A stream's window is what its client can send before the call is admitted.
 		grpc.StaticStreamWindowSize(128 << 10),
 		grpc.StaticConnWindowSize(16 << 20),

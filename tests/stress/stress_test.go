@@ -66,7 +66,7 @@ func TestStress(t *testing.T) {
 	quiet := g.bystanders.report(t)
 	var loaded timings
 	table := fmt.Appendf(nil, "quiet: %d MiB; %v\n", g.takePeak()>>20, quiet.Times)
-	for _, l := range slices.Concat(floods, limits) {
+	for _, l := range slices.Concat(floods, stalls, limits) {
 		if l.heavy && !*full {
 			continue
 		}

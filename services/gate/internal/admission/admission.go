@@ -5,11 +5,13 @@ package admission
 import (
 	"context"
 	"errors"
+	"net"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"google.golang.org/grpc/peer"
 
 	"forgegate/fair"
 	"forgegate/services/gate/internal/fault"
@@ -26,8 +28,8 @@ const (
 
 // Door has the gate's pools.
 type Door struct {
-	calls, requests, work, children *fair.Pool
-	failures                        failures
+	calls, strangers, requests, work, children *fair.Pool
+	failures                                   failures
 }
 
 // New divides a memory budget. The rest of it is for the gateways, the caches and the program itself.
@@ -36,11 +38,13 @@ func New(budget int64, registry prometheus.Registerer) *Door {
 		return fair.New(name, fair.Limits{Size: size, Share: share, Wait: fair.Wait}, registry)
 	}
 	return &Door{
-		calls:    pool("calls", MaxCalls, MaxCallsOfOne),
-		requests: pool("requests", budget/10, budget/32),
-		work:     pool("work", budget*3/8, budget/8),
-		children: pool("children", budget/4, budget/8),
-		failures: newFailures(),
+		calls: pool("calls", MaxCalls, MaxCallsOfOne),
+		// Strangers do not wait, since each that waits holds its headers.
+		strangers: fair.New("strangers", fair.Limits{Size: MaxCalls / 4, Share: MaxCallsOfOne}, registry),
+		requests:  pool("requests", budget/10, budget/32),
+		work:      pool("work", budget*3/8, budget/8),
+		children:  pool("children", budget/4, budget/8),
+		failures:  newFailures(),
 	}
 }
 
@@ -61,8 +65,21 @@ type ticketKey struct{}
 
 // Enter admits a call. The context carries its ticket, on which the caller must call Leave.
 func (d *Door) Enter(ctx context.Context, caller string, person bool) (context.Context, *Ticket, error) {
+	return d.enter(ctx, d.calls, caller, person)
+}
+
+// EnterAsStranger is Enter for a call that needs no token. Strangers have places of their own, shared by their addresses.
+func (d *Door) EnterAsStranger(ctx context.Context) (context.Context, *Ticket, error) {
+	var host string
+	if from, ok := peer.FromContext(ctx); ok {
+		host, _, _ = net.SplitHostPort(from.Addr.String()) // A caller in the gate's process has none.
+	}
+	return d.enter(ctx, d.strangers, "stranger "+host, false)
+}
+
+func (d *Door) enter(ctx context.Context, places *fair.Pool, caller string, person bool) (context.Context, *Ticket, error) {
 	claim := func(pool *fair.Pool) fair.Claim { return fair.Claim{Pool: pool, Caller: caller, Person: person} }
-	t := &Ticket{call: claim(d.calls), request: claim(d.requests), work: claim(d.work), children: claim(d.children)}
+	t := &Ticket{call: claim(places), request: claim(d.requests), work: claim(d.work), children: claim(d.children)}
 	t.free.Store(allowance)
 	if _, err := t.call.Take(ctx, 1); err != nil {
 		return ctx, nil, busy(err, "calls")
@@ -74,11 +91,25 @@ func (d *Door) Enter(ctx context.Context, caller string, person bool) (context.C
 func (t *Ticket) Leave() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.giveBackKept()
+	t.left = true
+	t.call.Give(1)
+}
+
+func (t *Ticket) giveBackKept() {
 	for _, giveBack := range t.kept {
 		giveBack()
 	}
-	t.kept, t.left = nil, true
-	t.call.Give(1)
+	t.kept = nil
+}
+
+// Keep gives back all that Need took, and counts only the answer, which is in memory already.
+func (t *Ticket) Keep(bytes int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.work.Force(bytes)
+	t.giveBackKept()
+	t.kept = append(t.kept, func() { t.work.Give(bytes) })
 }
 
 // Receive takes room for a request's bytes as they arrive. It is apart from Borrow, so that a slow sender holds up no work.
@@ -123,13 +154,25 @@ func Borrow(ctx context.Context, bytes int64) (giveBack func(), err error) {
 	return t.take(ctx, &t.work, bytes, "large work")
 }
 
-// Child takes room for a child process that will use about so much memory.
+// Child takes room for a child process that will use about so much memory. What its own pool cannot hold counts as work.
 func Child(ctx context.Context, bytes int64) (giveBack func(), err error) {
 	t := ticketOf(ctx)
 	if t == nil {
 		return func() {}, nil
 	}
-	return t.take(ctx, &t.children, bytes, "git processes")
+	excess, err := Borrow(ctx, max(bytes-t.children.Pool.Size, 0))
+	if err != nil {
+		return nil, err
+	}
+	own, err := t.take(ctx, &t.children, bytes, "git processes")
+	if err != nil {
+		excess()
+		return nil, err
+	}
+	return func() {
+		own()
+		excess()
+	}, nil
 }
 
 // Commit says that the call's write is recorded and must go on. What it takes from now on is counted, and never refused.

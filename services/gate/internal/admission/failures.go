@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/maypok86/otter/v2"
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 )
 
@@ -12,15 +13,18 @@ import (
 const (
 	failureBurst, failuresPerSecond = 1000, 100
 	maxDelay                        = time.Second
+	// maxDelayed bounds the calls that are held back at once, since each holds its headers.
+	maxDelayed = 1024
 )
 
 // failures has each caller's rate of errors.
 type failures struct {
-	rates *otter.Cache[string, *rate.Limiter]
+	rates   *otter.Cache[string, *rate.Limiter]
+	delayed *semaphore.Weighted
 }
 
 func newFailures() failures {
-	return failures{otter.Must(&otter.Options[string, *rate.Limiter]{MaximumSize: 20_000})}
+	return failures{otter.Must(&otter.Options[string, *rate.Limiter]{MaximumSize: 20_000}), semaphore.NewWeighted(maxDelayed)}
 }
 
 // SlowDown holds back the error of a caller that gets many, so that an agent in a loop takes little of the processor.
@@ -32,7 +36,8 @@ func (d *Door) SlowDown(ctx context.Context, caller string) {
 	if limiter.Tokens() > -failuresPerSecond*maxDelay.Seconds() {
 		delay = limiter.Reserve().Delay()
 	}
-	if delay > 0 {
+	if delay > 0 && d.failures.delayed.TryAcquire(1) {
+		defer d.failures.delayed.Release(1)
 		select {
 		case <-ctx.Done():
 		case <-time.After(delay):

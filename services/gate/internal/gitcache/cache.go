@@ -37,14 +37,14 @@ type Options struct {
 
 // Cache is a folder of repositories. Several processes may share it.
 type Cache struct {
-	dir       string
-	maxBytes  int64
-	signer    ssh.Signer
-	committer *Author
-	readers   readers
-	uploads   uploads
-	fetches   chan struct{}
-	fetchWait time.Duration
+	dir                string
+	maxBytes           int64
+	signer             ssh.Signer
+	committer          *Author
+	readers            readers
+	uploads, downloads diskShares
+	fetches            chan struct{}
+	fetchWait          time.Duration
 	// folders and imports are by object id, so they are never stale.
 	folders *otter.Cache[string, *folderLinks]
 	imports *otter.Cache[string, *[]string]
@@ -69,12 +69,13 @@ func Open(o Options) (*Cache, error) {
 	}
 	c := &Cache{
 		dir: dir, maxBytes: cmp.Or(o.MaxBytes, DefaultMaxBytes), fetchWait: MaxFetchWait,
-		folders: otter.Must(&otter.Options[string, *folderLinks]{MaximumWeight: 24 << 20, Weigher: weighFolder}),
-		imports: otter.Must(&otter.Options[string, *[]string]{MaximumWeight: 4 << 20, Weigher: weighImports}),
-		uploads: uploads{size: MaxUploadBytes, share: MaxUploadBytesOfOne, bySender: map[string]int64{}},
-		fetches: make(chan struct{}, MaxFetches),
-		readers: readers{busy: make(chan struct{}, maxBusyReaders)},
-		repos:   map[string]*repo{}, turns: map[string]chan struct{}{}, clients: map[string]*http.Client{},
+		folders:   otter.Must(&otter.Options[string, *folderLinks]{MaximumWeight: 24 << 20, Weigher: weighFolder}),
+		imports:   otter.Must(&otter.Options[string, *[]string]{MaximumWeight: 4 << 20, Weigher: weighImports}),
+		uploads:   diskShares{size: MaxUploadBytes, share: MaxUploadBytesOfOne, bySender: map[string]int64{}},
+		downloads: diskShares{size: MaxUploadBytes / 2, share: MaxUploadBytesOfOne, bySender: map[string]int64{}},
+		fetches:   make(chan struct{}, MaxFetches),
+		readers:   readers{busy: make(chan struct{}, maxBusyReaders)},
+		repos:     map[string]*repo{}, turns: map[string]chan struct{}{}, clients: map[string]*http.Client{},
 	}
 	if err := c.setIdentity(o); err != nil {
 		return nil, err

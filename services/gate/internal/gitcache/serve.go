@@ -69,7 +69,9 @@ func (v *View) UploadPack(ctx context.Context, r io.Reader, w io.Writer, protoco
 	case asked.wants:
 		memory += packingBytes + v.store.historyBytes()
 	}
-	return v.uploadPack(ctx, call{in: request.Reader(), read: into(w), memory: memory}, protocol)
+	out := v.cache.startDownload(request.sender, w)
+	err = v.uploadPack(ctx, call{in: request.Reader(), read: into(out), memory: memory}, protocol)
+	return cmp.Or(out.finish(), err)
 }
 
 var errLongFetch = fault.Invalid("the fetch request has more than %d MB, which is the limit: fetch fewer refs", pb.MaxMessageBytes>>20)

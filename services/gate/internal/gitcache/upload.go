@@ -63,8 +63,8 @@ func (u *Upload) Close() {
 	u.cache.uploads.free(u.sender, u.counted)
 }
 
-// uploads shares the disk among the uploads that are open.
-type uploads struct {
+// diskShares shares the disk among the uploads, or the downloads, that are open.
+type diskShares struct {
 	size, share int64
 
 	mu       sync.Mutex
@@ -74,7 +74,7 @@ type uploads struct {
 
 var errManyUploads = fault.Later(10*time.Second, "the gate, or your share of it, has no room for more unfinished pushes and fetches, and nothing was done")
 
-func (u *uploads) take(sender string, bytes int64) error {
+func (u *diskShares) take(sender string, bytes int64) error {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.used+bytes > u.size || u.bySender[sender]+bytes > u.share {
@@ -85,7 +85,7 @@ func (u *uploads) take(sender string, bytes int64) error {
 	return nil
 }
 
-func (u *uploads) free(sender string, bytes int64) {
+func (u *diskShares) free(sender string, bytes int64) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.used -= bytes

@@ -179,7 +179,7 @@ type admittedStream struct {
 
 func (s *admittedStream) RecvMsg(message any) error {
 	s.giveBack()
-	giveBack, err := receive(s.ctx, s.from, pb.MaxMessageBytes, message.(proto.Message))
+	giveBack, err := receive(s.ctx, s.from, maxStreamedBytes, message.(proto.Message))
 	if s.giveBack = func() {}; err == nil {
 		s.giveBack = giveBack
 	}

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/admission"
 	"forgegate/services/gate/internal/audit"
 	"forgegate/services/gate/internal/authn"
 	"forgegate/services/gate/internal/facts"
@@ -26,10 +27,16 @@ import (
 	"forgegate/services/gate/internal/store"
 )
 
-// maxAnonymousBytes limits a request that needs no token.
-const maxAnonymousBytes = 256 << 10
+const (
+	// maxAnonymousBytes limits a request that needs no token.
+	maxAnonymousBytes = 256 << 10
+	// maxStreamedBytes limits each message of a push or a fetch, which is held while its client is silent.
+	maxStreamedBytes = 4 << 20
+	// maxWatches limits the streams of health and reflection.
+	maxWatches = 512
+)
 
-// serve takes one call from its token to its status. The stream is nil for a call in process.
+// serve takes one call from its token to its status. The stream is nil for a call in process, which gets the answer back.
 func (s *Server) serve(ctx context.Context, m method, from wire, stream grpc.ServerStream) (answer proto.Message, err error) {
 	start := time.Now()
 	call, err := s.authenticate(ctx, m)
@@ -49,10 +56,16 @@ func (s *Server) serve(ctx context.Context, m method, from wire, stream grpc.Ser
 // admit is the one step at which a call gets its place, and only then is its request read.
 func (s *Server) admit(ctx context.Context, w *facts.World, m method, from wire, stream grpc.ServerStream) (answer proto.Message, err error) {
 	call, limit := w.Call, pb.MaxMessageBytes
+	if m.streamed {
+		limit = maxStreamedBytes
+	}
+	var ticket *admission.Ticket
 	if call.Token == nil {
 		limit = maxAnonymousBytes
+		ctx, ticket, err = s.Door.EnterAsStranger(ctx)
+	} else {
+		ctx, ticket, err = s.Door.Enter(ctx, call.Caller.GetId(), slices.Contains(people, call.Caller.GetKind()))
 	}
-	ctx, ticket, err := s.Door.Enter(ctx, call.Caller.GetId(), slices.Contains(people, call.Caller.GetKind()))
 	if err != nil {
 		return nil, err
 	}
@@ -79,9 +92,24 @@ func (s *Server) admit(ctx context.Context, w *facts.World, m method, from wire,
 		return err
 	})
 	if call.Token != nil && (m.judged || fault.Is(err, codes.PermissionDenied)) {
-		return answer, s.Audit.Fail(ctx, w, audit.Decision{}, err)
+		err = s.Audit.Fail(ctx, w, audit.Decision{}, err)
+	}
+	if err == nil && answer != nil && stream != nil {
+		send(stream, ticket, answer)
 	}
 	return answer, err
+}
+
+// AdmitOthers is the interceptor for health and reflection, whose streams need no token and can stay open.
+func (s *Server) AdmitOthers(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+	if strings.HasPrefix(info.FullMethod, "/grpc.") {
+		defer s.watching.Add(-1)
+		if s.watching.Add(1) > maxWatches {
+			// With this code a client goes on without the watch. Any other would make it shun the gate.
+			return status.Errorf(codes.Unimplemented, "the gate has %d health watches and reflection streams open, which is its limit", maxWatches)
+		}
+	}
+	return handle(service, stream)
 }
 
 // authenticate returns the call as its metadata describes it. Only the token says who calls.

@@ -5,6 +5,7 @@ package server
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc"
@@ -37,7 +38,8 @@ type Server struct {
 	SignIn    *signin.Server
 	Metrics   Metrics
 
-	unary map[string]Call
+	watching atomic.Int32
+	unary    map[string]Call
 }
 
 // A Call is a unary RPC as a function.
@@ -68,6 +70,8 @@ var (
 
 // method is one RPC.
 type method struct {
+	// streamed is set if its client sends many messages.
+	streamed bool
 	access
 	action  string
 	request protoreflect.MessageType
@@ -105,7 +109,7 @@ func (s *Server) Services() (services []*grpc.ServiceDesc, err error) {
 func (s *Server) describe(rpc protoreflect.MethodDescriptor, m method) grpc.StreamDesc {
 	patience := fair.Patience
 	if rpc.IsStreamingClient() {
-		patience = fair.GitPatience
+		patience, m.streamed = fair.GitPatience, true
 	}
 	return grpc.StreamDesc{
 		StreamName: string(rpc.Name()), ClientStreams: rpc.IsStreamingClient(), ServerStreams: rpc.IsStreamingServer(),
@@ -114,11 +118,8 @@ func (s *Server) describe(rpc protoreflect.MethodDescriptor, m method) grpc.Stre
 			if err != nil {
 				return err
 			}
-			answer, err := s.serve(stream.Context(), m, from, stream)
-			if answer == nil || err != nil {
-				return err
-			}
-			return stream.SendMsg(answer)
+			_, err = s.serve(stream.Context(), m, from, stream)
+			return err
 		},
 	}
 }

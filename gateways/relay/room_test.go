@@ -30,8 +30,14 @@ func TestABodyIsReadOnlyForAKnownCallerWithRoomAndUpToTheLimit(t *testing.T) {
 		body := strings.NewReader(strings.Repeat("x", size))
 		r := httptest.NewRequest(http.MethodPost, "/", body)
 		r.ContentLength = length
-		_, done, err = door.ReadBody(relay.WithToken(ctx, "rest", token), conn, r)
-		return body.Len(), done, err
+		room := door.Enter(conn)
+		whole, err := room.ReadBody(relay.WithToken(ctx, "rest", token), r)
+		if err != nil {
+			room.Leave()
+		} else {
+			assert.Len(t, whole, size)
+		}
+		return body.Len(), room.Leave, err
 	}
 	unread, _, err := read(t.Context(), "wrong", 10, 10)
 	assert.Equal(t, codes.Unauthenticated, status.Code(err))
@@ -52,6 +58,26 @@ func TestABodyIsReadOnlyForAKnownCallerWithRoomAndUpToTheLimit(t *testing.T) {
 	_, _, err = read(impatient, fakegate.Token, 1<<20, 1<<20)
 	require.NoError(t, err)
 	assert.Len(t, gate.Calls(), 2, "each token is asked about once")
+}
+
+func TestItemsAndAnswersTakeRoom(t *testing.T) {
+	conn, door := fakegate.Start(t).Conn(t), relay.NewDoor(fair.DefaultBudget, nil)
+	ctx := relay.WithToken(t.Context(), "rest", fakegate.Token)
+	impatient, cancel := context.WithCancel(ctx)
+	cancel()
+	answer := func(text string, count int) *pb.File { return &pb.File{Content: strings.Repeat(text, count)} }
+	items := []byte(`{"files":[` + strings.Repeat("{},", 10_000) + `{}]}`)
+
+	unread := door.Enter(conn)
+	require.NoError(t, unread.Await(ctx, &pb.ReadFilesRequest{PageBytes: 32 << 20}))
+	require.NoError(t, unread.Hold(ctx, answer("\n", 16<<20)))
+	assert.Positive(t, relay.RetryAfter(door.Enter(conn).Await(impatient, &pb.GetDiffRequest{PageBytes: 1 << 20})))
+	assert.Positive(t, relay.RetryAfter(door.Enter(conn).Hold(ctx, answer("x", 1<<20))))
+	assert.Positive(t, relay.RetryAfter(door.Enter(conn).Decode(impatient, items, &pb.CommitFilesRequest{})))
+	require.NoError(t, door.Enter(conn).Hold(ctx, answer("x", 32_000)), "a usual page needs no room")
+	unread.Leave()
+	require.NoError(t, door.Enter(conn).Decode(impatient, items, &pb.CommitFilesRequest{}))
+	assert.ErrorContains(t, door.Enter(conn).Hold(ctx, answer("\x1b", 11<<20)), "as JSON the answer has 66 MiB")
 }
 
 func TestAStalledBodyHoldsNothing(t *testing.T) {
