@@ -3,9 +3,8 @@ package oauth
 
 import (
 	"io"
+	"net"
 	"net/http"
-	"net/netip"
-	"strings"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
@@ -18,7 +17,7 @@ import (
 const maxBodyBytes = 32 << 10
 
 // relayed are the request headers that the gate reads. Host is not among them.
-var relayed = []string{"Authorization", "Content-Type", "Cookie", "Origin"}
+var relayed = []string{"Authorization", "Content-Type", "Cookie", "Origin", "X-Forwarded-For"}
 
 // Handler serves /oauth/… and /.well-known/…. publicURL is where clients reach this gateway, without /mcp.
 func Handler(conn grpc.ClientConnInterface, publicURL string) http.Handler {
@@ -29,7 +28,8 @@ func Handler(conn grpc.ClientConnInterface, publicURL string) http.Handler {
 			http.Error(w, "the request is larger than 32 KiB, or ended early", http.StatusRequestEntityTooLarge)
 			return
 		}
-		request := &pb.RelayRequest{Method: r.Method, Path: r.URL.EscapedPath(), Query: []byte(r.URL.RawQuery), Body: body, ClientAddress: clientAddress(r)}
+		peer, _, _ := net.SplitHostPort(r.RemoteAddr) // A peer without an address is nobody in particular.
+		request := &pb.RelayRequest{Method: r.Method, Path: r.URL.EscapedPath(), Query: []byte(r.URL.RawQuery), Body: body, ClientAddress: peer}
 		for _, name := range relayed {
 			for _, value := range r.Header.Values(name) {
 				request.Headers = append(request.Headers, &pb.HttpHeader{Name: name, Value: []byte(value)})
@@ -46,18 +46,4 @@ func Handler(conn grpc.ClientConnInterface, publicURL string) http.Handler {
 		w.WriteHeader(int(response.GetStatus()))
 		_, _ = w.Write(response.GetBody())
 	})
-}
-
-// clientAddress believes X-Forwarded-For only from an inside address, which is where a proxy
-// stands, and only its last entry, which is the one that the proxy wrote.
-func clientAddress(r *http.Request) string {
-	peer, _ := netip.ParseAddrPort(r.RemoteAddr)
-	client := peer.Addr().Unmap()
-	if client.IsLoopback() || client.IsPrivate() {
-		hops := strings.Join(r.Header.Values("X-Forwarded-For"), ",")
-		if last, err := netip.ParseAddr(strings.TrimSpace(hops[strings.LastIndexByte(hops, ',')+1:])); err == nil {
-			client = last
-		}
-	}
-	return client.WithZone("").String()
 }

@@ -104,12 +104,12 @@ func openSources(ctx context.Context, cfg Config) (s *facts.Sources, err error) 
 // wire gives each part the ones that it uses.
 func (g *Gate) wire(cfg Config) error {
 	sources, db := g.sources, g.sources.Store
-	signIn, err := signin.New(cfg.signInParts(signin.Gate{Sources: sources, Store: db, Tokens: g.tokens, Log: g.log}), cfg.SignIn)
+	log := audit.New(db, g.log, cfg.Now)
+	signIn, err := signin.New(cfg.signInParts(signin.Gate{Sources: sources, Store: db, Tokens: g.tokens, Audit: log, Log: g.log}), cfg.SignIn)
 	if err != nil {
 		return err
 	}
 	sources.Credential = signIn.Credential
-	log := audit.New(db, g.log, cfg.Now)
 	g.audit, sources.Exposed = log, log.Exposed
 	g.recovery = &recovery.Recovery{Sources: sources, Store: db, Audit: log, Settle: cfg.Settle}
 	steps := &pipeline.Pipeline{Sources: sources, Store: db, Audit: log, Recovery: g.recovery, Announce: g.announcer(cfg.Webhook)}

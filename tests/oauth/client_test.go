@@ -1,6 +1,7 @@
 package oauth_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -78,7 +79,7 @@ type browser struct {
 func (w *world) browser(token string) *browser {
 	jar, err := cookiejar.New(nil)
 	require.NoError(w.t, err)
-	return &browser{w, &http.Client{Jar: jar, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}, token}
+	return &browser{w, &http.Client{Transport: w.transport, Jar: jar, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}, token}
 }
 
 func (w *world) person(name string) *browser { return w.browser(w.token(name, "person")) }
@@ -102,12 +103,14 @@ func (b *browser) follow(r reply) reply {
 type client struct {
 	*world
 	id, secret, redirect, verifier string
+	// route, if set, takes the place of the world's transport.
+	route http.RoundTripper
 }
 
 func (w *world) register(metadata obj, headers ...string) reply {
 	body, err := json.Marshal(metadata)
 	require.NoError(w.t, err)
-	return send(w.t, http.DefaultClient, http.MethodPost, w.url+"/oauth/register", string(body), append(headers, "Content-Type", "application/json")...)
+	return send(w.t, w.plain(), http.MethodPost, w.url+"/oauth/register", string(body), append(headers, "Content-Type", "application/json")...)
 }
 
 func (w *world) client(redirect string) *client {
@@ -116,11 +119,14 @@ func (w *world) client(redirect string) *client {
 	return &client{world: w, id: made.field("client_id"), redirect: redirect, verifier: oauth2.GenerateVerifier()}
 }
 
-func (c *client) ask(b *browser, pairs ...string) reply {
-	return b.get(c.url + "/oauth/authorize?" + form(append([]string{
+func (c *client) ask(b *browser, pairs ...string) reply { return b.get(c.request(pairs...)) }
+
+// request is the address to which the client sends its person.
+func (c *client) request(pairs ...string) string {
+	return c.url + "/oauth/authorize?" + form(append([]string{
 		"response_type", "code", "client_id", c.id, "redirect_uri", c.redirect, "state", "a b&c", "resource", c.url + "/mcp",
 		"code_challenge", oauth2.S256ChallengeFromVerifier(c.verifier), "code_challenge_method", "S256",
-	}, pairs...)...))
+	}, pairs...)...)
 }
 
 func (c *client) flow(b *browser, pairs ...string) string {
@@ -139,7 +145,7 @@ func (c *client) code(b *browser, pairs ...string) string {
 }
 
 func (c *client) post(path string, pairs ...string) reply {
-	return send(c.t, http.DefaultClient, http.MethodPost, c.url+path, form(append([]string{"client_id", c.id, "client_secret", c.secret}, pairs...)...))
+	return send(c.t, &http.Client{Transport: cmp.Or(c.route, c.transport)}, http.MethodPost, c.url+path, form(append([]string{"client_id", c.id, "client_secret", c.secret}, pairs...)...))
 }
 
 func (c *client) redeem(code string, pairs ...string) reply {

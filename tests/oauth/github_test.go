@@ -223,6 +223,7 @@ func TestAConfigThatCannotWorkStopsTheStart(t *testing.T) {
 		"fewer than 32":        func(c *gate.Config) { c.SignIn.Key = "short" },
 		"FORGEGATE_SIGNIN_KEY": func(c *gate.Config) { c.StoreURL = gate.Secret(rig.Postgres(t)) },
 		"an MCP endpoint":      func(c *gate.Config) { c.SignIn.Resources = []string{"https://web.example"} },
+		"no fragment":          func(c *gate.Config) { c.SignIn.Clients = []gate.SignInClient{{ID: callback + "#x"}} },
 		"redirect URIs":        func(c *gate.Config) { c.SignIn.Clients = []gate.SignInClient{{ID: "desk"}} },
 	} {
 		config := gate.Config{

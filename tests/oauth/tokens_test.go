@@ -124,7 +124,7 @@ func TestTokensExpireAndRotate(t *testing.T) {
 		w.pass(40 * time.Second)
 		c.refresh(first.refresh).tokens(t)
 		w.pass(40 * time.Second)
-		c.refresh(first.refresh).invalidGrant(t)
+		c.at("203.0.113.5").refresh(first.refresh).invalidGrant(t)
 		w.dead(last.access)
 		c.refresh(last.refresh).invalidGrant(t)
 

@@ -45,6 +45,8 @@ type world struct {
 	turn   atomic.Int64
 	// url is the issuer. teamURL has a second MCP gateway, which the config lists.
 	url, teamURL string
+	// transport is how clients and browsers reach the issuer. Nil is the default one.
+	transport http.RoundTripper
 	// skew moves the gates' clock.
 	skew atomic.Int64
 	log  string
@@ -154,8 +156,11 @@ func (w *world) connections(token string) []*pb.Connection {
 	return list.GetConnections()
 }
 
+// plain keeps no cookies.
+func (w *world) plain() *http.Client { return &http.Client{Transport: w.transport} }
+
 func (w *world) listTools(base, token string) reply {
-	return send(w.t, http.DefaultClient, http.MethodPost, base+"/mcp", `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`,
+	return send(w.t, w.plain(), http.MethodPost, base+"/mcp", `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`,
 		"Authorization", "Bearer "+token, "Content-Type", "application/json")
 }
 

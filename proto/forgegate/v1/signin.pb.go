@@ -84,7 +84,7 @@ type RelayRequest struct {
 	Query   []byte        `protobuf:"bytes,3,opt,name=query,proto3" json:"query,omitempty"`
 	Headers []*HttpHeader `protobuf:"bytes,4,rep,name=headers,proto3" json:"headers,omitempty"`
 	Body    []byte        `protobuf:"bytes,5,opt,name=body,proto3" json:"body,omitempty"`
-	// The IP address of the HTTP client, for rate limits.
+	// The IP address that connected to the gateway, which may be a proxy's.
 	ClientAddress string `protobuf:"bytes,6,opt,name=client_address,json=clientAddress,proto3" json:"client_address,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -329,9 +329,15 @@ type Connection struct {
 	// When it last got a token.
 	RenewedAt *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=renewed_at,json=renewedAt,proto3" json:"renewed_at,omitempty"`
 	// When it lapses, unless it is renewed.
-	ExpiresAt     *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ExpiresAt *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	// The address to which its last token went, and any proxies on the way. Empty if the gate saw only a proxy.
+	RenewedFrom string `protobuf:"bytes,10,opt,name=renewed_from,json=renewedFrom,proto3" json:"renewed_from,omitempty"`
+	// How often a replaced refresh token came back from the address of the last refresh, and was refused.
+	StaleRefreshes int64 `protobuf:"varint,11,opt,name=stale_refreshes,json=staleRefreshes,proto3" json:"stale_refreshes,omitempty"`
+	// When that last happened.
+	StaleRefreshAt *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=stale_refresh_at,json=staleRefreshAt,proto3" json:"stale_refresh_at,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Connection) Reset() {
@@ -423,6 +429,27 @@ func (x *Connection) GetRenewedAt() *timestamppb.Timestamp {
 func (x *Connection) GetExpiresAt() *timestamppb.Timestamp {
 	if x != nil {
 		return x.ExpiresAt
+	}
+	return nil
+}
+
+func (x *Connection) GetRenewedFrom() string {
+	if x != nil {
+		return x.RenewedFrom
+	}
+	return ""
+}
+
+func (x *Connection) GetStaleRefreshes() int64 {
+	if x != nil {
+		return x.StaleRefreshes
+	}
+	return 0
+}
+
+func (x *Connection) GetStaleRefreshAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StaleRefreshAt
 	}
 	return nil
 }
@@ -803,7 +830,7 @@ const file_forgegate_v1_signin_proto_rawDesc = "" +
 	"\x10GetSignInRequest\";\n" +
 	"\x11GetSignInResponse\x12\x10\n" +
 	"\x03url\x18\x01 \x01(\tR\x03url\x12\x14\n" +
-	"\x05forge\x18\x02 \x01(\tR\x05forge\"\xf8\x02\n" +
+	"\x05forge\x18\x02 \x01(\tR\x05forge\"\x8a\x04\n" +
 	"\n" +
 	"Connection\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12,\n" +
@@ -818,7 +845,11 @@ const file_forgegate_v1_signin_proto_rawDesc = "" +
 	"\n" +
 	"renewed_at\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\trenewedAt\x129\n" +
 	"\n" +
-	"expires_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\"7\n" +
+	"expires_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12!\n" +
+	"\frenewed_from\x18\n" +
+	" \x01(\tR\vrenewedFrom\x12'\n" +
+	"\x0fstale_refreshes\x18\v \x01(\x03R\x0estaleRefreshes\x12D\n" +
+	"\x10stale_refresh_at\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\x0estaleRefreshAt\"7\n" +
 	"\x16ListConnectionsRequest\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x01 \x01(\tR\tpageToken\"}\n" +
@@ -888,21 +919,22 @@ var file_forgegate_v1_signin_proto_depIdxs = []int32{
 	13, // 3: forgegate.v1.Connection.created_at:type_name -> google.protobuf.Timestamp
 	13, // 4: forgegate.v1.Connection.renewed_at:type_name -> google.protobuf.Timestamp
 	13, // 5: forgegate.v1.Connection.expires_at:type_name -> google.protobuf.Timestamp
-	5,  // 6: forgegate.v1.ListConnectionsResponse.connections:type_name -> forgegate.v1.Connection
-	5,  // 7: forgegate.v1.SignInFlow.connection:type_name -> forgegate.v1.Connection
-	1,  // 8: forgegate.v1.SignInService.Relay:input_type -> forgegate.v1.RelayRequest
-	3,  // 9: forgegate.v1.SignInService.GetSignIn:input_type -> forgegate.v1.GetSignInRequest
-	6,  // 10: forgegate.v1.ConnectionService.ListConnections:input_type -> forgegate.v1.ListConnectionsRequest
-	8,  // 11: forgegate.v1.ConnectionService.RevokeConnection:input_type -> forgegate.v1.RevokeConnectionRequest
-	2,  // 12: forgegate.v1.SignInService.Relay:output_type -> forgegate.v1.RelayResponse
-	4,  // 13: forgegate.v1.SignInService.GetSignIn:output_type -> forgegate.v1.GetSignInResponse
-	7,  // 14: forgegate.v1.ConnectionService.ListConnections:output_type -> forgegate.v1.ListConnectionsResponse
-	9,  // 15: forgegate.v1.ConnectionService.RevokeConnection:output_type -> forgegate.v1.RevokeConnectionResponse
-	12, // [12:16] is the sub-list for method output_type
-	8,  // [8:12] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	13, // 6: forgegate.v1.Connection.stale_refresh_at:type_name -> google.protobuf.Timestamp
+	5,  // 7: forgegate.v1.ListConnectionsResponse.connections:type_name -> forgegate.v1.Connection
+	5,  // 8: forgegate.v1.SignInFlow.connection:type_name -> forgegate.v1.Connection
+	1,  // 9: forgegate.v1.SignInService.Relay:input_type -> forgegate.v1.RelayRequest
+	3,  // 10: forgegate.v1.SignInService.GetSignIn:input_type -> forgegate.v1.GetSignInRequest
+	6,  // 11: forgegate.v1.ConnectionService.ListConnections:input_type -> forgegate.v1.ListConnectionsRequest
+	8,  // 12: forgegate.v1.ConnectionService.RevokeConnection:input_type -> forgegate.v1.RevokeConnectionRequest
+	2,  // 13: forgegate.v1.SignInService.Relay:output_type -> forgegate.v1.RelayResponse
+	4,  // 14: forgegate.v1.SignInService.GetSignIn:output_type -> forgegate.v1.GetSignInResponse
+	7,  // 15: forgegate.v1.ConnectionService.ListConnections:output_type -> forgegate.v1.ListConnectionsResponse
+	9,  // 16: forgegate.v1.ConnectionService.RevokeConnection:output_type -> forgegate.v1.RevokeConnectionResponse
+	13, // [13:17] is the sub-list for method output_type
+	9,  // [9:13] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_forgegate_v1_signin_proto_init() }

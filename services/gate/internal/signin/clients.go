@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -146,27 +145,8 @@ func (s *Server) client(ctx context.Context, id string) (client *pb.OAuthClient,
 	return client, err
 }
 
-// vendors are the addresses that only one agent's maker controls: of callbacks, then of metadata documents.
-var vendors = []struct{ agent, address string }{
-	{"claude", `claude\.(ai|com)/api/mcp/auth_callback`},
-	{"chatgpt", `chatgpt\.com/(connector_platform_oauth_redirect|connector/oauth/[\w-]+)`},
-	{"claude", `claude\.ai/oauth/[\w-]+-metadata`},
-	{"codex", `chatgpt\.com/oauth/codex/([\w-]+/)?client\.json`},
-	{"chatgpt", `chatgpt\.com/oauth/([\w-]+/)?client\.json`},
-}
-
-// verifiedAgent returns the agent's name, if something other than the client's word gives it.
-func verifiedAgent(client *pb.OAuthClient, redirectURI string) string {
-	if client.GetAgent() != "" {
-		return client.GetAgent()
-	}
-	for _, vendor := range vendors {
-		if address := regexp.MustCompile(`^https://` + vendor.address + `$`); address.MatchString(redirectURI) || address.MatchString(client.GetId()) {
-			return vendor.agent
-		}
-	}
-	return ""
-}
+// described reports whether a client is known by its metadata document, and not from the config.
+func (s *Server) described(id string) bool { return isDocument(id) && s.named[id] == nil }
 
 // libraryClient shows a client to the library, which calls the other methods of op.Client only for OpenID Connect.
 type libraryClient struct {

@@ -83,7 +83,7 @@ func (c Config) clients() (map[string]*pb.OAuthClient, error) {
 	all := map[string]*pb.OAuthClient{}
 	for _, given := range c.Clients {
 		client := &pb.OAuthClient{Id: given.ID, Name: given.ID, Agent: strings.ToLower(given.Agent), RedirectUris: given.RedirectURIs}
-		err := errors.Join(names.Plain("its id", given.ID), checkRedirects(given.RedirectURIs))
+		err := errors.Join(checkClientID(given.ID), checkRedirects(given.RedirectURIs))
 		if given.Agent != "" {
 			err = errors.Join(err, names.Plain("its agent", given.Agent))
 		}
@@ -99,6 +99,17 @@ func (c Config) clients() (map[string]*pb.OAuthClient, error) {
 		all[given.ID] = client
 	}
 	return all, nil
+}
+
+// checkClientID accepts a name, or the address of a metadata document, which is then never fetched.
+func checkClientID(id string) error {
+	if !isDocument(id) {
+		return names.Plain("its id", id)
+	}
+	if _, err := parseAddress(id); err != nil {
+		return fmt.Errorf("its id %w", err)
+	}
+	return nil
 }
 
 // roster says who gets in, and into which team. A forge gives no user and organisation

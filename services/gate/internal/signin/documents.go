@@ -73,9 +73,13 @@ func public(ip netip.Addr) bool {
 func isDocument(clientID string) bool { return strings.HasPrefix(clientID, "https://") }
 
 func (d *documents) client(ctx context.Context, id string) (*pb.OAuthClient, error) {
+	if client := wellKnownClient(id); client != nil {
+		return client, nil
+	}
 	client, err := d.known.Get(ctx, id, otter.LoaderFunc[string, *pb.OAuthClient](d.load))
 	if err != nil {
-		return nil, oidc.ErrInvalidClient().WithDescription("the client's metadata document %.100q %v", id, err)
+		return nil, oidc.ErrInvalidClient().WithDescription(
+			"the client's metadata document %.100q %v; the gate's administrator can list the client in signin-clients instead", id, err)
 	}
 	return client, nil
 }

@@ -103,3 +103,22 @@ func TestAVendorsDocumentNamesItsAgent(t *testing.T) {
 		assert.Equal(t, agent, verifiedAgent(&pb.OAuthClient{Id: id}, "http://localhost/back"), id)
 	}
 }
+
+func TestOnlyAWellKnownClientsOwnAddressNeedsNoFetch(t *testing.T) {
+	for id, redirects := range map[string][]string{
+		"https://chatgpt.com/oauth/codex/client.json":       {"http://127.0.0.1/callback"},
+		"https://chatgpt.com/oauth/codex/a-B_1/client.json": {"http://127.0.0.1/callback/a-B_1"},
+		"https://chatgpt.com/oauth/a-B_1/client.json":       {"https://chatgpt.com/connector/oauth/a-B_1"},
+
+		"https://chatgpt.com/oauth/../client.json":                              nil,
+		"https://chatgpt.com/oauth/client.json?x":                               nil,
+		"https://chatgpt.com/oauth/client.json\n":                               nil,
+		"https://chatgpt.com.example/oauth/client.json":                         nil,
+		"https://chatgptxcom/oauth/client.json":                                 nil,
+		"https://app.example/https://chatgpt.com/oauth/client.json":             nil,
+		"https://claude.ai/oauth/other-metadata":                                nil,
+		"https://chatgpt.com/oauth/" + strings.Repeat("x", 65) + "/client.json": nil,
+	} {
+		assert.Equal(t, redirects, wellKnownClient(id).GetRedirectUris(), id)
+	}
+}

@@ -37,7 +37,7 @@ func newLimit(perSecond rate.Limit, burst int, now func() time.Time) *limit {
 
 func (l *limit) guard(serve endpoint) endpoint {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		own, err := l.each.Get(r.Context(), network(r.RemoteAddr), l.fresh)
+		own, err := l.each.Get(r.Context(), network(parseIP(r.RemoteAddr)), l.fresh)
 		if err != nil {
 			return err
 		}
@@ -47,12 +47,4 @@ func (l *limit) guard(serve endpoint) endpoint {
 		}
 		return serve(w, r)
 	}
-}
-
-// network counts an IPv6 /64 as one address, since one machine may hold it all. What does not parse counts as one too.
-func network(address string) netip.Prefix {
-	ip, _ := netip.ParseAddr(address)
-	ip = ip.Unmap()
-	prefix, _ := ip.Prefix(min(ip.BitLen(), 64))
-	return prefix
 }

@@ -48,7 +48,7 @@ func (s *Server) consentPage(r *http.Request, id string, flow *pb.SignInFlow) co
 	// Both addresses were checked when the flow began.
 	to, _ := url.Parse(page.GetRedirectUri())
 	page.Destination, page.Local = to.Host, local(page.GetRedirectUri())
-	if isDocument(page.GetClientId()) {
+	if s.described(page.GetClientId()) {
 		document, _ := url.Parse(page.GetClientId())
 		page.Publisher = document.Host
 	}

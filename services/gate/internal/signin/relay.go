@@ -39,11 +39,15 @@ func (s *Server) Relay(ctx context.Context, _ *facts.World, req *pb.RelayRequest
 	}
 	r := &http.Request{
 		Method: req.GetMethod(), URL: &url.URL{Path: req.GetPath(), RawQuery: string(req.GetQuery())}, Header: http.Header{},
-		Body: io.NopCloser(bytes.NewReader(req.GetBody())), RemoteAddr: req.GetClientAddress(),
+		Body: io.NopCloser(bytes.NewReader(req.GetBody())),
 	}
 	for _, header := range req.GetHeaders() {
 		r.Header.Add(header.GetName(), string(header.GetValue()))
 	}
+	from := originOf(req.GetClientAddress(), r.Header)
+	r.RemoteAddr = from.nearest().String()
+	// Gateways speak plain HTTP, so an HTTPS address is a proxy's.
+	r.Header.Set(senderHeader, from.sender(s.overTLS()))
 	w := &answer{status: http.StatusOK, header: http.Header{
 		"Cache-Control": {"no-store"}, "Pragma": {"no-cache"}, "X-Content-Type-Options": {"nosniff"}, "Referrer-Policy": {"same-origin"},
 	}}
@@ -120,7 +124,7 @@ func strictForm(library http.Handler) endpoint {
 		if r.URL.RawQuery != "" || r.ParseForm() != nil || len(r.PostForm) == 0 {
 			return fault.Invalid("send the parameters in the body, as application/x-www-form-urlencoded")
 		}
-		if err := once(r.PostForm); err != nil {
+		if err := once(r.Form); err != nil {
 			return err
 		}
 		if r.Header.Get("Authorization") != "" {
@@ -131,7 +135,14 @@ func strictForm(library http.Handler) endpoint {
 	}
 }
 
+// once refuses a parameter that is repeated. RFC 8707 lets `resource` be, so its equal values become one.
 func once(form url.Values) error {
+	resources := slices.DeleteFunc(form["resource"], func(value string) bool { return value == "" })
+	resources = slices.CompactFunc(resources, func(a, b string) bool { return authn.Canonical(a) == authn.Canonical(b) })
+	if len(resources) > 1 {
+		return oidc.ErrInvalidTarget().WithDescription("a connection is for one resource, and the request names several")
+	}
+	form["resource"] = resources
 	for name, values := range form {
 		if len(values) > 1 {
 			return fault.Invalid("the parameter %.40q was sent more than once", name)

@@ -61,6 +61,7 @@ type Gate struct {
 	Sources *facts.Sources
 	Store   *store.Store
 	Tokens  *authn.Tokens
+	Audit   *audit.Log
 	Log     *slog.Logger
 	// Forges are in the order of those in Sources.
 	Forges []forge.Config
@@ -131,8 +132,11 @@ func (s *Server) Credential(ctx context.Context, caller *pb.Caller, forgeName st
 // commit makes a change that ends or starts someone's access, with a record of it. Hanging up does not stop it.
 func (g Gate) commit(ctx context.Context, caller *pb.Caller, action, detail string, change func(*store.Tx) error) error {
 	defer g.Tokens.Forget()
-	w := g.Sources.World(facts.Call{Caller: caller, Action: action, Via: "oauth", Mode: policy.Live})
-	return g.Store.Change(context.WithoutCancel(ctx), change, audit.Act(w, detail))
+	return g.Store.Change(context.WithoutCancel(ctx), change, audit.Act(g.world(caller, action), detail))
+}
+
+func (g Gate) world(caller *pb.Caller, action string) *facts.World {
+	return g.Sources.World(facts.Call{Caller: caller, Action: action, Via: "oauth", Mode: policy.Live})
 }
 
 // newSecret has the form of the gate's tokens, so the secret scan knows it.

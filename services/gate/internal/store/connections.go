@@ -68,6 +68,17 @@ func (tx *Tx) Spend(hash []byte, c *pb.Connection, life time.Duration) error {
 	return err
 }
 
+// CountStale counts, on its connection, a refresh token that came back after it was spent.
+func (tx *Tx) CountStale(hash []byte) error {
+	v, err := tx.Voucher(hash)
+	if v == nil {
+		return err
+	}
+	v.StaleRefreshes, v.StaleRefreshAt = v.GetStaleRefreshes()+1, timestamp(tx.Now.UnixMicro())
+	_, err = tx.Exec(`UPDATE connections SET connection = $2 WHERE id = $1`, v.GetId(), Column{v.Connection.Connection})
+	return err
+}
+
 // EndConnection ends a connection and its tokens. The caller's other connections go on.
 func (tx *Tx) EndConnection(id string) error { return tx.endConnections(`id = $1`, id) }
 
