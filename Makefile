@@ -8,7 +8,7 @@ RACE := ./services/gate ./services/gate/internal/store
 # The binary is built with the compiler flags of the tests, so that they share every compiled package.
 # go vet is left to lint.
 test:
-	@scripts/setup gitea postgres node grpcurl docker-compose curl ssh-keygen chromium
+	@scripts/setup gitea postgres node caddy actionlint grpcurl docker-compose curl ssh-keygen chromium
 	go build -ldflags='-s -w' -o '$(TEST_BINARY)' ./cmd/forgegate
 	FORGEGATE_TEST_BINARY='$(TEST_BINARY)' go test -vet=off -count=1 ./...
 	go test -vet=off -count=1 -race -skip Property $(RACE)

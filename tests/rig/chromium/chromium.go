@@ -22,12 +22,12 @@ type Tab struct {
 }
 
 // Start runs a browser until the test ends.
-func Start(t *testing.T) *Tab {
+func Start(t *testing.T, options ...chromedp.ExecAllocatorOption) *Tab {
 	// Not t.TempDir: Chromium's helpers may still write there for a moment after it has closed.
 	profile, err := os.MkdirTemp("", "chromium") //nolint:usetesting // see above
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(profile) })
-	options := []chromedp.ExecAllocatorOption{chromedp.ExecPath(rig.Program(t, "chromium")), chromedp.UserDataDir(profile)}
+	options = append(options, chromedp.ExecPath(rig.Program(t, "chromium")), chromedp.UserDataDir(profile))
 	for _, flag := range []string{
 		"headless", "disable-gpu", "disable-quic", "no-first-run", "disable-background-networking", "disable-component-update", "disable-sync",
 	} {
