@@ -19,7 +19,7 @@ func TestYAMLExamplesLoad(t *testing.T) {
 	for name, p := range readManual(t) {
 		for _, b := range p.blocks {
 			switch {
-			case b.language != "yaml", strings.Contains(b.text, "\njobs:\n"):
+			case b.language != "yaml", b.isWorkflow():
 			case name == "docs/commands.md", name == "docs/sign-in.md":
 				r.write("forgegate.yaml", b.text)
 				r.run(fmt.Sprintf("forgegate token list --config forgegate.yaml # %s#%s", name, b.section))
