@@ -77,6 +77,21 @@ var floods = []load{
 			return said(s.SearchCode(s.ctx, &pb.SearchCodeRequest{Repo: s.name, Query: fmt.Sprintf("plain.*nowhere%d", i), Regex: true}))
 		})
 	}},
+	{name: "a search of a huge file beside a large commit", heavy: true, run: func(s *scene) {
+		rig.CommitTexts(s, s.repo.Dir(), "main", 1, 250<<20)
+		rig.CommitTexts(s, s.repo.Dir(), "main", 1, 250<<20-640)
+		rig.Git(s, s.repo.Dir(), "-c", "core.bigFileThreshold=1g", "repack", "-adq", "--window=2") // One is now a delta of the other.
+		s.fetched()
+		other, content := s.newScene(s.T), rig.LargeText(0, 30<<20)
+		for range 3 {
+			s.atOnce(2, "ok", func(i int) string {
+				if i == 0 {
+					return said(s.SearchCode(s.ctx, &pb.SearchCodeRequest{Repo: s.name, Query: "plain.*nowhere", Regex: true}))
+				}
+				return strings.Replace(other.commitOverMCP(other.commit(rig.Unique("work"), file("a.txt", content), file("b.txt", content[1:]))), doneOverMCP, "ok", 1)
+			})
+		}
+	}},
 	{name: "1,500 commits into a folder of 10,000 files", heavy: true, run: func(s *scene) {
 		rig.CommitMany(s, s.repo.Dir(), "main", 10_000, 0)
 		dir := s.clone()

@@ -160,19 +160,25 @@ func Child(ctx context.Context, bytes int64) (giveBack func(), err error) {
 	if t == nil {
 		return func() {}, nil
 	}
-	excess, err := Borrow(ctx, max(bytes-t.children.Pool.Size, 0))
+	excess := bytes - t.children.Pool.Size
+	if excess <= 0 {
+		return t.take(ctx, &t.children, bytes, "git processes")
+	}
+	asWork, err := Borrow(ctx, excess)
 	if err != nil {
 		return nil, err
 	}
-	own, err := t.take(ctx, &t.children, bytes, "git processes")
+	asChild, err := t.take(ctx, &t.children, bytes, "git processes")
 	if err != nil {
-		excess()
+		asWork()
 		return nil, err
 	}
-	return func() {
-		own()
-		excess()
-	}, nil
+	restoreHeap := shrinkHeap(excess)
+	return sync.OnceFunc(func() {
+		restoreHeap()
+		asChild()
+		asWork()
+	}), nil
 }
 
 // Commit says that the call's write is recorded and must go on. What it takes from now on is counted, and never refused.
