@@ -94,8 +94,21 @@ files:
     min_lines: 50
     keep_percent: 33
   patterns:
-    # A line such as "// ... existing code ...", "// rest of methods ..." or "# rest of the file unchanged".
-    rest_unchanged: '(?m)^[ \t]*(?:(?://+|#+|--|;+|%+|\{?/\*+|<!--|<%[#-]*|\{#|\{\{[!/*-]*|@\*|\(\*|\{-|''|!|::|(?i:@?rem ))? *[(\[（]? *(?:\.{3,}|…+) *[(\[（]?(?i:(?:the |keep |your )?(?:rest of|(?:existing|remaining|previous|original) (?:code|content|file|lines|imports|methods|functions))[\w ]*|(?:the )?(?:rest|remain|everything|existing|other|previous|all|\d+)[\w ]* (?:unchanged|omitted|truncated|the same|as before)[\w ]*|(?:the |keep |your |all )?(?:rest of|remainder of|existing|remaining|previous|other)(?: the| your)?(?: \w+){0,2} (?:code|contents?|file|lines|imports|methods?|functions?|class(?:es)?|implementation|logic|component|module|script|tests|routes|handlers|styles|template|html|config(?:uration)?)|(?:(?:el |o |le |der )?(?:resto? de[ls]|resto do|reste du) (?:c[oó]digo|codes?)|restlicher code|остальной код|(?:其余|其他|原有|现有)的?(?:代码|方法|内容)|(?:残り|既存)の(?:コード|メソッド|処理)|(?:나머지|기존) 코드)(?: ?(?:sin cambios|permanece igual|inchangé|(?:bleibt )?unverändert|без изменений|(?:保持)?不变|省略|は?(?:省略|変更なし|同じ|そのまま)|는? ?(?:동일|생략|유지)))?|(?:以下|残りは?)?(?:省略|変更なし|同じ)|中略|以下略|생략)|(?://+|#+|--|;+|%+|\{?/\*+|<!--|<%[#-]*|\{#|\{\{[!/*-]*|@\*|\(\*|\{-|''|!|::|(?i:@?rem )) *[(\[（]?(?i:(?:the )?(?:rest of (?:the |your )?(?:file|code)(?: (?:goes )?here)?|(?:rest|everything else)(?: of (?:the )?\w+)?(?: is| are| stays?| remains?)? \(?(?:unchanged|omitted|truncated|(?:the )?same(?: as before)?|as before)(?: for brevity)?|(?:\.{3,}|…+) *\(?(?:unchanged|omitted|truncated|same as before)|existing code (?:goes )?here|以下省略)|(?:the |keep |your |all )?(?:rest of|remainder of|existing|remaining|previous|other)(?: the| your)?(?: \w+){0,2} (?:code|contents?|file|lines|imports|methods?|functions?|class(?:es)?|implementation|logic|component|module|script|tests|routes|handlers|styles|template|html|config(?:uration)?)(?:(?: go(?:es)?)?(?: here)? *(?:\.{3,}|…+)|(?: is| are| stays?| remains?)? \(?(?:unchanged|omitted|truncated|(?:the )?same(?: as before)?|as before)(?: for brevity)?)|(?:(?:el |o |le |der )?(?:resto? de[ls]|resto do|reste du) (?:c[oó]digo|codes?)|restlicher code|остальной код|(?:其余|其他|原有|现有)的?(?:代码|方法|内容)|(?:残り|既存)の(?:コード|メソッド|処理)|(?:나머지|기존) 코드) ?(?:(?:\.{3,}|…+)|(?:sin cambios|permanece igual|inchangé|(?:bleibt )?unverändert|без изменений|(?:保持)?不变|省略|は?(?:省略|変更なし|同じ|そのまま)|는? ?(?:동일|생략|유지)))))[ .…。)）\]*/}>#%@-]*\r?$'
+    # A line such as "// ... existing code ...", "// rest of methods ..." or "# rest of the file unchanged". Its parts, in order:
+    # a comment's start or dots; then dots and a subject, a subject and what becomes of it, or a set phrase; then the comment's end.
+    rest_unchanged: "(?im)^[ \t]*\
+      (?://+|#+|--|;+|%+|[{]?/[*]+|<!--|<%[#-]*|[{]#|[{][{][!/*-]*|@[*]|[(][*]|[{]-|'|!|::|@?rem |[(\\[]? *(?:[.]{3,}|…+)) *[(\\[（]? *(?:\
+      (?:[.]{3,}|…+) *[(\\[（]?(?:snip|unchanged|omitted|truncated|same as before|\
+      (?:(?:keep|the|your|all) )*(?:rest of|remainder of|existing|remaining|previous|original|other|more)(?: \\w+){1,6})|\
+      (?:(?:[.]{3,}|…+) *[(\\[（]?)?(?:\
+      (?:(?:keep|the|your|all) )*(?:rest|everything else|\\d+ \\w+|(?:rest of|remainder of|existing|remaining|previous|other)(?: the| your)?(?: \\w+){1,2})\
+      (?:(?: is| are| stays?| remains?)? [(]?(?:unchanged|omitted|truncated|(?:the )?same(?: as before)?|as before|as they are|as it is)(?: for brevity)?)|\
+      (?:the )?(?:rest of|existing|remaining|other)(?: the| your)?(?: \\w+){1,2}(?: go(?:es)? here)? *(?:[.]{3,}|…+)|\
+      (?:the )?rest of (?:the |your )?(?:file|code|methods|functions)(?: (?:goes )?here)?|existing code (?:goes )?here|\
+      (?:resto? de[ls] c[oó]digo|resto do código|reste du code|restlicher code|остальной код|(?:其余|其他|原有|现有)的?代码|(?:残り|既存)の(?:コード|メソッド)|(?:나머지|기존) 코드)\
+      (?: ?(?:sin cambios|inchangé|(?:bleibt )?unverändert|без изменений|(?:保持)?不变|は?(?:省略|変更なし|同じ|そのまま)|는? ?(?:동일|생략|유지)))?|\
+      以下省略|以下略|中略))\
+      [ .…。)）\\]*/}>#%@-]*\r?$"
 
 labels:
   allow: ["**"]

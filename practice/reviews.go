@@ -96,7 +96,7 @@ func (c *call) renderRemark(m *remark) object {
 	}
 	// GitHub keeps a thread current while its own lines are. Here, any change to the file outdates it.
 	if changed, err := c.repo.git("diff", "--name-only", m.thread.commit, c.issue.pull.headSHA, "--", place.Path); err == nil && changed == "" {
-		o["line"], o["start_line"] = place.Line, orNull(place.StartLine)
+		o["line"], o["start_line"], o["commit_id"] = place.Line, orNull(place.StartLine), c.issue.pull.headSHA
 	}
 	o["original_commit_id"], o["pull_request_review_id"] = m.thread.commit, m.review
 	if top := m.thread.remarks[0]; top != m {

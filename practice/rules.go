@@ -20,6 +20,8 @@ type Ruleset struct {
 	AuthorSuffix string
 }
 
+const authorRule = "commit_author_email_pattern"
+
 func (r *Repository) rulesets(branch string) []Ruleset {
 	return where(r.seed.Rulesets, func(set Ruleset) bool { return set.Branches == "" || matchesAny([]string{set.Branches}, branch) })
 }
@@ -27,7 +29,7 @@ func (r *Repository) rulesets(branch string) []Ruleset {
 func (r *Repository) rules(branch string) (types []string) {
 	for _, set := range r.rulesets(branch) {
 		if types = append(types, set.Rules...); set.AuthorSuffix != "" {
-			types = append(types, "commit_author_email_pattern")
+			types = append(types, authorRule)
 		}
 	}
 	return types
@@ -36,7 +38,13 @@ func (r *Repository) rules(branch string) (types []string) {
 // listRules answers for a branch whether or not it exists.
 func (c *call) listRules() answer {
 	return ok(page(c, c.repo.rules(c.value("ref")), func(rule string) object {
-		return object{"type": rule, "ruleset_id": c.repo.id, "ruleset_source_type": "Organization", "ruleset_source": c.repo.seed.Owner}
+		o := object{"type": rule, "ruleset_id": c.repo.id, "ruleset_source_type": "Organization", "ruleset_source": c.repo.seed.Owner}
+		for _, set := range c.repo.rulesets(c.value("ref")) {
+			if rule == authorRule && set.AuthorSuffix != "" {
+				o["parameters"] = object{"operator": "ends_with", "pattern": set.AuthorSuffix}
+			}
+		}
+		return o
 	}))
 }
 

@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
+	"time"
 )
 
 // A run is one of a workflow, on a commit. Those that it supersedes stay listed, with their checks.
 type run struct {
 	id, suite        int64
 	commit, workflow string
+	// started is a time in seconds, which only orders the runs.
+	started int64
 }
 
 // StartRun starts another run of a workflow on a branch's head or a commit. It waits until AddCheck gives it a job.
@@ -18,14 +21,21 @@ func (r *Repository) StartRun(ref, workflow string) {
 	r.startRun(r.resolve(ref), workflow)
 }
 
+// Rerun repeats a workflow's first run on a branch's head or a commit. That run keeps its id, and is now the latest.
+func (r *Repository) Rerun(ref, workflow string) {
+	defer r.lock()()
+	runs := where(r.runs, func(n *run) bool { return n.commit == r.resolve(ref) && n.workflow == workflow })
+	slices.MinFunc(runs, func(a, b *run) int { return cmp.Compare(a.id, b.id) }).started = r.forge.nextID()
+}
+
 func (r *Repository) startRun(commit, workflow string) *run {
-	r.runs = slices.Insert(r.runs, 0, &run{id: r.forge.nextID(), suite: r.forge.nextID(), commit: commit, workflow: workflow})
+	r.runs = slices.Insert(r.runs, 0, &run{id: r.forge.nextID(), suite: r.forge.nextID(), commit: commit, workflow: workflow, started: r.forge.nextID()})
 	return r.runs[0]
 }
 
 func (r *Repository) latestRun(commit, workflow string) *run {
-	if found := first(r.runs, func(n *run) bool { return n.commit == commit && n.workflow == workflow }); found != nil {
-		return found
+	if runs := where(r.runs, func(n *run) bool { return n.commit == commit && n.workflow == workflow }); runs != nil {
+		return slices.MaxFunc(runs, func(a, b *run) int { return cmp.Compare(a.started, b.started) })
 	}
 	return r.startRun(commit, workflow)
 }
@@ -44,7 +54,7 @@ func (c *call) renderRun(n *run) object {
 	o := object{
 		"name": n.workflow, "display_title": n.workflow, "path": ".github/workflows/" + n.workflow + ".yml", "workflow_id": c.accountID(n.workflow),
 		"head_sha": n.commit, "head_branch": nil, "head_commit": nil, "event": "push", "run_number": 1, "check_suite_id": n.suite,
-		"status": "completed", "conclusion": "success", "pull_requests": []object{},
+		"status": "completed", "conclusion": "success", "pull_requests": []object{}, "run_started_at": time.Unix(n.started, 0).UTC(),
 	}
 	jobs := c.repo.jobsOf(n.id)
 	switch conclusions := each(jobs, func(k *check) string { return k.Conclusion }); {

@@ -51,10 +51,15 @@ func TestThreadsFollowTheirLinesAndAReviewCanBeAskedForAgain(t *testing.T) {
 	}
 	assert.Equal(t, places(found), places(read()), "the replies start no thread")
 
+	w.gitea.API(t, token, http.MethodPost, "/repos/"+r.name+"/pulls/1/reviews", obj{"event": "REQUEST_CHANGES", "body": "More", "comments": []obj{
+		{"path": "app.txt", "new_position": 13, "body": "Other code, at the same number"},
+	}}, nil)
+	assert.Equal(t, append(places(found), "new 0-13"), places(read()))
+
 	again := with(pull, "reviewers", []string{reviewer})
 	claude.does("update_pull_request", again)
 	assert.Equal(t, []string{reviewer}, read().GetPullRequest().GetReviewers())
-	assert.Equal(t, "unchanged", ask[pb.WriteResult](claude, "update_pull_request", again).GetStatus())
+	assert.Contains(t, ask[pb.WriteResult](claude, "update_pull_request", again).GetNote(), "nobody was notified")
 
 	comment := func(fields ...any) obj {
 		c := obj{"body": "Here"}
@@ -69,7 +74,7 @@ func TestThreadsFollowTheirLinesAndAReviewCanBeAskedForAgain(t *testing.T) {
 	claude.fails("review_pull_request", comment("path", "app.txt", "side", "old", "line", 15), "8-14")
 	claude.does("review_pull_request", comment("path", "gone.txt", "side", "old", "line", 1))
 	assert.Contains(t, claude.does("review_pull_request", comment("path", "app.txt", "start_line", 1, "line", 2)).GetWarnings()[0], "on the last of them")
-	assert.Equal(t, []string{"old 0-1", "new 0-2"}, places(read())[3:])
+	assert.Equal(t, []string{"old 0-1", "new 0-2"}, places(read())[4:])
 }
 
 func TestConflictsAreKnownWhileTheForgeIsStillChecking(t *testing.T) {

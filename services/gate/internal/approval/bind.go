@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -86,6 +87,7 @@ func boundPart(plan *pb.Plan) *pb.Plan {
 	update.OldCommit, update.NewCommit = "", ""
 	for _, commit := range update.GetCommits() {
 		commit.Id = ""
+		commit.Author, _, _ = strings.Cut(commit.GetAuthor(), " <") // The address is the account's, not the caller's choice.
 	}
 	return &pb.Plan{Change: &pb.Plan_RefUpdate{RefUpdate: update}}
 }

@@ -75,6 +75,8 @@ func (v *View) GetDiff(ctx context.Context, req *pb.GetDiffRequest) (*pb.GetDiff
 			resp.Note = "there is more: repeat the call with page_token, or narrow it with paths"
 		case len(others) > maxOtherNames:
 			resp.Note = "some renamed files show as added or deleted: give both their old and their new folder in paths"
+		case end == 0 && len(paths) > 0:
+			resp.Note = "head has no changes at these paths that base lacks; each must be the exact name of a file or a folder, not a glob"
 		case end == 0:
 			resp.Note = "head has no changes here that base lacks"
 		}

@@ -225,6 +225,7 @@ func TestAnchorsMatchAlikeInAFileFromWindows(t *testing.T) {
 	}
 	for query, wanted := range map[string][]int32{
 		`System;$`: {1}, `^using`: {1}, `^$`: {2}, `^.$`: {5}, `\s+$`: {4}, `[^;]$`: {3, 4, 5}, `;$|\{$`: {1, 3}, `(?i)^CLASS.*$`: {3}, `é; $`: {4}, `\$`: nil, `\Q;$`: nil,
+		`(?i)^USING`: {1}, `(*UTF)System;$`: {1}, `m[^\r\n]$`: {1}, `System;$|\\Release`: {1},
 	} {
 		assert.Equal(t, wanted, search("lf", query), query)
 		assert.Equal(t, wanted, search("crlf", query), query)

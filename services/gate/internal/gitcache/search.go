@@ -100,18 +100,26 @@ func (s *store) grep(ctx context.Context, req *pb.SearchCodeRequest, tree, path 
 	return s.suspect(err)
 }
 
-var namesCR = regexp.MustCompile(`\\(?:[rR]|x\{?0*[dD]|015)`)
+var (
+	// queryStart matches a query's verbs, such as (*UTF), then its flags, then a leading ^.
+	queryStart = regexp.MustCompile(`^((?:\(\*\w+\))*)(\(\?[a-z]+\))?(\^)?`)
+	// queryParts finds in its group a CR that a query asks for. It passes over other escapes, and classes that exclude.
+	queryParts = regexp.MustCompile(`(\\(?:[rR]|x\{?0*[dD]\b|015))|\\.|\[\^(?:\\.|[^\]])+\]`)
+)
 
 // withWindowsAnchors makes a leading ^ pass over a byte order mark, and $ match before the CR that git
-// leaves on a line. No match may end in that CR, or \s$ would find every line. A query that names CR keeps its $.
+// leaves on a line. No match may end in that CR, or \s$ would find every line. A query that asks for CR keeps its $.
 func withWindowsAnchors(query string) string {
-	if rest, ok := strings.CutPrefix(query, "^"); ok {
-		query = "^(?:\uFEFF)?+" + rest
+	start := queryStart.FindStringSubmatch(query)
+	verbs, body := start[1], query[len(start[1]):]
+	if start[3] != "" {
+		body = start[2] + "^(?:\uFEFF)?+" + query[len(start[0]):]
 	}
-	if !strings.Contains(query, "$") || namesCR.MatchString(query) {
-		return query
+	asksForCR := slices.ContainsFunc(queryParts.FindAllStringSubmatch(query, -1), func(part []string) bool { return part[1] != "" })
+	if !strings.Contains(query, "$") || asksForCR {
+		return verbs + body
 	}
-	return `(*ANYCRLF)(?:` + query + `\E)(?<!\r)`
+	return verbs + `(*ANYCRLF)(?:` + body + `\E)(?<!\r)`
 }
 
 // matches gathers a page of `git grep` output into runs of lines.

@@ -43,5 +43,9 @@ func planPullEdit(ctx context.Context, w *facts.World, req *pb.UpdatePullRequest
 	if edit.AddReviewers, err = write.planReviewers(ctx, w, names.Without(req.GetReviewers(), pull.GetReviewers())); err != nil {
 		return nil, err
 	}
-	return write.finishEdit(ctx, w, edit, issue, pull)
+	write, err = write.finishEdit(ctx, w, edit, issue, pull)
+	if err == nil && write.Unchanged != nil && len(req.GetReviewers()) > 0 {
+		write.Unchanged.Note = "The forge still awaits those reviews, so nobody was notified: mention them in a comment."
+	}
+	return write, err
 }

@@ -225,6 +225,8 @@ func TestPlaceholderPattern(t *testing.T) {
 		"    // rest of methods ...", "# Rest of the class...", "// Other methods remain unchanged", "/* remaining functions… */", "// ... other methods ...",
 		"-- existing implementation ...", "' rest of the module ...", "REM ... rest of script", "{# rest of template unchanged #}", "{/* rest of your component... */}",
 		"(* remaining code omitted for brevity *)", "<%# ... existing content ... %>", "// rest of the test methods go here...", "@* rest of file *@",
+		"// rest of fields ...", "// rest of the methods", "// remaining fields unchanged", "// ... more methods ...", "// ... (keep all existing methods)",
+		"// Other methods stay as they are", "/* ...snip... */",
 		"// 其余代码保持不变", "// ... resto del código ...", "# остальной код без изменений", "// 残りのコードは同じ", "// ... 기존 코드 ...", "// restlicher Code ...",
 	} {
 		assert.Regexp(t, pattern, "first\n"+line+"\nlast")
@@ -232,7 +234,7 @@ func TestPlaceholderPattern(t *testing.T) {
 	for _, line := range []string{
 		"// The rest of the file is parsed lazily.", "f(rest...)", "// Leave the other fields unchanged.", "// Other errors are returned unchanged.", "...", "// unchanged", "  ...rest", "  ...unchanged,", "  ...sameProps",
 		"// Other methods", "// Original file unchanged.", "## Existing tests", "# Rest of the configuration", "// rest of the bytes are padding...", "// Remaining lines are parsed below...",
-		`print("rest of methods ...")`, "// other functions call this one", "// Loading...", "// 其他方法", "// el resto del código usa esta función", "  ...otherMethods,",
+		`print("rest of methods ...")`, "// other functions call this one", "// Loading...", "// 其他方法", "// el resto del código usa esta función", "  ...otherMethods,", "  ...other", "  ...existing",
 	} {
 		assert.NotRegexp(t, pattern, "first\n"+line+"\nlast")
 	}

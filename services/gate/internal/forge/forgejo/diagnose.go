@@ -38,7 +38,7 @@ func (f *backEnd) Diagnose(ctx context.Context, r forge.Repo) []*pb.Finding {
 		q := transport.Get(probed, "the check of "+scope.name, scope.path)
 		q.Method = scope.method
 		switch err := f.Call(ctx, q, nil); {
-		case transport.HasStatus(err, http.StatusUnauthorized, ""):
+		case transport.HasStatus(err, http.StatusUnauthorized, ""), transport.HasStatus(err, http.StatusForbidden, "limited to public"):
 			p.Failed("token", err)
 			return p
 		case transport.HasStatus(err, http.StatusForbidden, "scope"):

@@ -14,20 +14,17 @@ import (
 	"forgegate/services/gate/internal/forge/rest"
 )
 
-// The forge stores no threads: its page of changed files groups the comments that have the same place.
+// The forge stores no threads. Here they are the comments on the same line of the same commit.
 
 func (f *backEnd) openThreads(ctx context.Context, r forge.Repo, number int32, reviews []rest.Review) (open []*pb.Thread, err error) {
-	comments, v, err := f.commentsOf(ctx, r, number, reviews)
+	comments, err := f.commentsOf(ctx, r, number, reviews)
 	f.Vet(ctx, r, rest.TextsOf(comments)...)
 	type place struct {
 		path, commit         string
 		line, oldLine, extra int32
 	}
 	placeOf := func(c *rest.LineComment) place {
-		if v.blames() {
-			return place{c.Path, c.Commit, c.Position, c.OldPosition, c.ExtraLines}
-		}
-		return place{path: c.Path, line: c.Position, oldLine: c.OldPosition}
+		return place{c.Path, c.Commit, c.Position, c.OldPosition, c.ExtraLines}
 	}
 	for _, t := range rest.GroupThreads(comments, placeOf) {
 		if t[0].Resolver == nil {
@@ -53,18 +50,17 @@ func (f *backEnd) LineComments(ctx context.Context, r forge.Repo, number int32) 
 	if err != nil {
 		return nil, err
 	}
-	comments, _, err := f.commentsOf(ctx, r, number, reviews)
-	return comments, err
+	return f.commentsOf(ctx, r, number, reviews)
 }
 
 // commentsOf returns the comments oldest first. On every version, Position is then a line of Commit, and OldPosition one of the base.
-func (f *backEnd) commentsOf(ctx context.Context, r forge.Repo, number int32, reviews []rest.Review) ([]rest.LineComment, version, error) {
+func (f *backEnd) commentsOf(ctx context.Context, r forge.Repo, number int32, reviews []rest.Review) ([]rest.LineComment, error) {
 	if !slices.ContainsFunc(reviews, func(review rest.Review) bool { return review.CommentCount > 0 }) {
-		return nil, "", nil
+		return nil, nil
 	}
 	v, err := f.version(ctx, r)
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
 	lists := make([][]rest.LineComment, len(reviews))
 	group, ctx := errgroup.WithContext(ctx)
@@ -86,11 +82,11 @@ func (f *backEnd) commentsOf(ctx context.Context, r forge.Repo, number int32, re
 		})
 	}
 	if err := group.Wait(); err != nil {
-		return nil, "", err
+		return nil, err
 	}
 	comments := slices.Concat(lists...)
 	slices.SortFunc(comments, func(a, b rest.LineComment) int { return cmp.Compare(a.ID, b.ID) })
-	return comments, v, nil
+	return comments, nil
 }
 
 // lastOldLine returns the base's line at which a hunk ends, or 0. A comment's hunk ends at its last line.
@@ -117,14 +113,9 @@ func (f *backEnd) reply(ctx context.Context, r forge.Repo, plan *pb.NewComment) 
 	if i < 0 {
 		return nil, rest.NoThreadError(r, plan)
 	}
-	v, err := f.version(ctx, r)
-	if err != nil {
-		return nil, err
-	}
-	first, review := comments[i], &pb.NewReview{Number: plan.GetNumber()}
-	if v.blames() && first.Position != 0 {
-		review.Commit = first.Commit // There the line is its own origin, however the file has shifted since.
-	}
+	// It reviews the thread's commit, in which the position is right however the file has shifted since.
+	first := comments[i]
+	review := &pb.NewReview{Number: plan.GetNumber(), Commit: first.Commit}
 	result, err := f.PostReview(ctx, r, review, "", []object{{
 		"path": first.Path, "new_position": first.Position, "old_position": first.OldPosition, "extra_lines_count": first.ExtraLines, "body": plan.GetBody(),
 	}})

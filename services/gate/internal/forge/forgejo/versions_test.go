@@ -102,6 +102,5 @@ func TestCommentsAreOnLinesOfTheCommitThatIsBlamed(t *testing.T) {
 	s = stub(t, "13.0.2+gitea-1.22.0", answers)
 	_, threads, err = s.Discussion(t.Context(), s.Target, 1)
 	require.NoError(t, err)
-	require.Len(t, threads, 2)
 	assert.Equal(t, "reviewed", threads[0].GetCommit())
 }

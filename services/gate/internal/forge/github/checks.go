@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -50,6 +51,8 @@ type workflowRun struct {
 	Name       string `json:"name"`
 	Conclusion string `json:"conclusion"`
 	URL        string `json:"html_url"`
+	// Started is when its last attempt did. A run that is repeated by hand keeps its id.
+	Started time.Time `json:"run_started_at"`
 }
 
 // trigger is what a run shares with those that it supersedes.
@@ -69,8 +72,9 @@ func (w workflowRuns) List() []workflowRun { return w.Runs }
 type report struct {
 	statuses []*pb.Check
 	checks   []checkRun
-	// runs are newest first.
-	runs []workflowRun
+	// runs are oldest first, and runOfSuite has their indexes.
+	runs       []workflowRun
+	runOfSuite map[int64]int
 	// noChecks and noRuns are GitHub's refusals. No fine-grained token can read check runs.
 	noChecks, noRuns error
 }
@@ -97,7 +101,11 @@ func (g *backEnd) readReport(ctx context.Context, r forge.Repo, commit string) (
 		return err
 	})
 	err := lookups.Wait()
-	slices.SortFunc(found.runs, func(a, b workflowRun) int { return cmp.Compare(b.ID, a.ID) })
+	slices.SortFunc(found.runs, func(a, b workflowRun) int { return cmp.Or(a.Started.Compare(b.Started), cmp.Compare(a.ID, b.ID)) })
+	found.runOfSuite = map[int64]int{}
+	for at, run := range found.runs {
+		found.runOfSuite[run.Suite] = at
+	}
 	if err == nil && found.noChecks != nil {
 		found.checks, err = g.jobsOf(ctx, r, found.runs)
 	}
@@ -122,51 +130,6 @@ func (g *backEnd) jobsOf(ctx context.Context, r forge.Repo, runs []workflowRun) 
 	return slices.Concat(lists...), err
 }
 
-// current leaves out the checks that a later run of their workflow has repeated or cancelled.
-// GitHub's own filter works only within a suite. Two jobs of one run may have the same name.
-func (p *report) current() []checkRun {
-	type job struct {
-		trigger
-		app, name string
-	}
-	runOf, latest, newest := map[int64]workflowRun{}, map[trigger]int64{}, map[job]int64{}
-	for _, run := range p.runs {
-		runOf[run.Suite], latest[run.trigger] = run, max(latest[run.trigger], run.ID)
-	}
-	// identify also returns what makes one instance of a job newer than another.
-	identify := func(c checkRun) (job, int64) {
-		if run, ok := runOf[c.Suite.ID]; ok {
-			return job{run.trigger, actionsApp, c.Name}, run.ID
-		}
-		if c.App.Slug == actionsApp {
-			return job{}, 0 // Its workflow is not known, so nothing supersedes it.
-		}
-		return job{app: c.App.Slug, name: c.Name}, c.ID
-	}
-	for _, c := range p.checks {
-		id, age := identify(c)
-		newest[id] = max(newest[id], age)
-	}
-	return slices.DeleteFunc(slices.Clone(p.checks), func(c checkRun) bool {
-		id, age := identify(c)
-		return age < newest[id] || c.Conclusion == "cancelled" && age < latest[id.trigger]
-	})
-}
-
-// unlisted has a check for each workflow whose latest run waits or has failed, though none of its jobs shows that.
-func (p *report) unlisted() (checks []*pb.Check) {
-	seen := map[trigger]bool{}
-	for _, run := range p.runs {
-		state := rest.CheckState(run.Conclusion)
-		shows := func(c checkRun) bool { return c.Suite.ID == run.Suite && rest.CheckState(c.Conclusion) == state }
-		if !seen[run.trigger] && (state == "pending" || state == "failure") && !slices.ContainsFunc(p.checks, shows) {
-			checks = append(checks, &pb.Check{Name: run.Name, State: state, Description: run.Conclusion, Url: run.URL})
-		}
-		seen[run.trigger] = true
-	}
-	return checks
-}
-
 func (g *backEnd) Checks(ctx context.Context, r forge.Repo, query forge.CheckQuery) ([]*pb.Check, error) {
 	found, err := g.readReport(ctx, r, query.Commit)
 	if err != nil {
@@ -176,10 +139,11 @@ func (g *backEnd) Checks(ctx context.Context, r forge.Repo, query forge.CheckQue
 	checks := slices.Concat(rest.Map(runs, func(run *checkRun) *pb.Check {
 		return &pb.Check{Name: run.Name, State: rest.CheckState(run.Conclusion), Description: run.Output.Title, Url: run.URL}
 	}), found.unlisted(), found.statuses)
-	if found.noChecks != nil {
-		if checks, err = g.withUnreadable(ctx, r, query, checks, found.noRuns); err != nil {
-			return nil, err
-		}
+	if doubt, err := g.doubt(ctx, r, query.Pull, found, checks); err != nil {
+		return nil, err
+	} else if doubt != "" {
+		// That stops a merge which requires all checks.
+		checks = append(checks, &pb.Check{Name: "check runs", State: "pending", Note: doubt, Url: g.RepoURL(r, "/commit/"+transport.Escape(query.Commit)+"/checks")})
 	}
 	switch i := rest.IndexOfCheck(checks, query.Detail); {
 	case i >= len(runs):
@@ -190,23 +154,29 @@ func (g *backEnd) Checks(ctx context.Context, r forge.Repo, query forge.CheckQue
 	return checks, err
 }
 
-// withUnreadable adds a pending check in place of check runs that the token cannot read and that may not have passed.
-// That stops a merge which requires all checks.
-func (g *backEnd) withUnreadable(ctx context.Context, r forge.Repo, query forge.CheckQuery, checks []*pb.Check, noRuns error) ([]*pb.Check, error) {
-	unreadable := &pb.Check{Name: "check runs", State: "pending", Url: g.RepoURL(r, "/commit/"+transport.Escape(query.Commit)+"/checks")}
-	if noRuns != nil {
-		unreadable.Note = noRuns.Error()
-		return append(checks, unreadable), nil
+// doubt says why something that the credential cannot read may not have passed, or returns "".
+func (g *backEnd) doubt(ctx context.Context, r forge.Repo, number int32, found *report, checks []*pb.Check) (string, error) {
+	if found.noRuns != nil && (found.noChecks != nil || transport.HasStatus(found.noRuns, http.StatusForbidden, "")) {
+		return found.noRuns.Error(), nil
 	}
-	if query.Pull == 0 || slices.ContainsFunc(checks, func(c *pb.Check) bool { return c.GetState() == "pending" || c.GetState() == "failure" }) {
-		return checks, nil
+	unfinished := func(c *pb.Check) bool { return c.GetState() == "pending" || c.GetState() == "failure" }
+	if found.noChecks == nil || number == 0 || slices.ContainsFunc(checks, unfinished) {
+		return "", nil
 	}
 	var pull rest.Pull
-	if err := g.Call(ctx, rest.PullRequest(r, query.Pull, ""), &pull); err != nil || pull.MergeableState != "unstable" {
-		return checks, err
+	switch err := g.Call(ctx, rest.PullRequest(r, number, ""), &pull); {
+	case err != nil || pull.State != "open":
+		return "", err
+	case pull.MergeableState == "unknown":
+		return "GitHub has not worked out yet whether the checks that the gate's token cannot read have passed. Ask again in a moment.", nil
+	case pull.MergeableState != "unstable":
+		return "", nil
 	}
-	unreadable.Note = "GitHub says that a check has not passed. It runs outside Actions, and the gate's token cannot read such checks."
-	return append(checks, unreadable), nil
+	const notPassed = "GitHub says that a check has not passed. It may run outside Actions, where the gate's token cannot read it."
+	if at := slices.IndexFunc(found.checks, func(c checkRun) bool { return rest.CheckState(c.Conclusion) == "failure" }); at >= 0 {
+		return notPassed + " Or it is the superseded " + found.checks[at].URL + ", which a person can run again.", nil
+	}
+	return notPassed, nil
 }
 
 // addCheckDetail adds a run's log and, if the token may read them, its first annotations.

@@ -46,14 +46,34 @@ func TestOnlyTheNewestRunOfAJobCounts(t *testing.T) {
 		repo.AddCheck("main", practice.Check{Name: "lint", Conclusion: "failure"})
 		repo.AddCheck("main", practice.Check{Name: "build (${{ matrix.os }})", Conclusion: "cancelled"})
 		repo.StartRun("main", "CI")
-		assert.ElementsMatch(t, []string{"test failure", "lint failure", "CI pending"}, states(read()), "a run without jobs yet is waited for")
+		assert.ElementsMatch(t, []string{"test failure", "lint failure", "build (${{ matrix.os }}) failure", "CI pending"}, states(read()), "a run without jobs yet is waited for")
 
 		repo.AddCheck("main", practice.Check{Name: "test", Conclusion: "success", Log: "new\n"})
+		repo.AddCheck("main", practice.Check{Name: "build (linux)", Conclusion: "success"})
 		repo.AddCheck("main", practice.Check{Name: "lint", Workflow: "Docs", Conclusion: "success"})
 		checks := read()
-		assert.ElementsMatch(t, []string{"test success", "lint failure", "lint success"}, states(checks), "another workflow's job supersedes nothing")
+		assert.ElementsMatch(t, []string{"test success", "build (linux) success", "lint failure", "lint success"}, states(checks), "another workflow's job supersedes nothing")
 		assert.Equal(t, "new\n", checks[rest.IndexOfCheck(checks, "test")].GetLogTail())
+
+		repo.StartRun("main", "CI")
+		for _, name := range []string{"test", "lint"} {
+			repo.AddCheck("main", practice.Check{Name: name, Conclusion: "skipped"})
+		}
+		assert.ElementsMatch(t, states(checks), states(read()), "nor does a skipped one")
+
+		repo.Rerun("main", "CI")
+		assert.Contains(t, states(read()), "test failure", "the first run is now the latest")
 	})
+}
+
+func TestChecksInDoubtArePending(t *testing.T) {
+	for kind, without := range map[string]string{"App": "actions", "fine-grained": "workflows"} {
+		s, _, repo := withCredential(t, kind, practice.Repo{}, without)
+		query := forge.CheckQuery{Commit: forgetest.Must(repo.Commit("topic", "Change", map[string]string{"a": "b"}))(t), Pull: 1}
+		forgetest.Must(repo.AddPull(practice.Pull{Issue: practice.Issue{Title: "Topic", Author: "acme"}, Head: "topic", MergeState: "unknown"}))(t)
+		repo.AddCheck("topic", practice.Check{Name: "test", Conclusion: "success"})
+		assert.Equal(t, []string{"test success", "check runs pending"}, states(forgetest.Must(s.Checks(t.Context(), s.Target, query))(t)), kind)
+	}
 }
 
 func TestChecksThatATokenCannotReadDoNotCountAsPassed(t *testing.T) {

@@ -141,6 +141,14 @@ func (g *backEnd) checkCommitRules(ctx context.Context, r forge.Repo, trunk stri
 	if classic.Enabled || onTrunk.has("required_signatures") {
 		p.WarnSignedCommits(trunk)
 	}
+	onBranch, _ := g.rules(ctx, r, rest.TrialBranches[0])
+	address, _ := g.Address(ctx, r)
+	for _, rule := range onBranch {
+		if strings.HasSuffix(rule.Type, "_email_pattern") && !rule.admits(address) {
+			p.Warn(rest.AddressRule, fmt.Sprintf("a ruleset refuses commits with the account's address, %s", address),
+				"Set `committer` to an address that it takes, unless you have, or put one on the account's public profile.")
+		}
+	}
 	if onTrunk.has("merge_queue") {
 		p.OK("merge queue", "%s has one, so the gate merges nothing into it", trunk)
 	}

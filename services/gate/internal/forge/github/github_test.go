@@ -99,6 +99,17 @@ func TestTheCauseOfARefusedMergeOrReleaseIsNamed(t *testing.T) {
 	})
 }
 
+func TestDoctorFindsRulesThatStopSomeCommits(t *testing.T) {
+	for want, set := range map[string]practice.Ruleset{
+		"any name like forgegate-trial\"":  {Branches: "*", Rules: []string{"pull_request"}},
+		"any name like forgegate/trial\"":  {Branches: "*/*", Rules: []string{"creation"}},
+		"refuses commits with the account": {AuthorSuffix: "@example.com"},
+	} {
+		s, _, _ := withCredential(t, "classic", practice.Repo{Rulesets: []practice.Ruleset{set}})
+		assert.Contains(t, fmt.Sprint(s.Diagnose(t.Context(), s.Target)), want)
+	}
+}
+
 func TestDoctorSaysWhatTheCredentialCanDo(t *testing.T) {
 	all := []string{rest.PushBranch, rest.ChangeWorkflow}
 	for _, c := range []struct {
@@ -124,7 +135,7 @@ func TestDoctorSaysWhatTheCredentialCanDo(t *testing.T) {
 		}
 		assert.Equal(t, c.cannot, cannot, "%v", c)
 		assert.Empty(t, repo.Issues())
-		assert.Empty(t, repo.Head(rest.TrialBranch))
+		assert.Empty(t, repo.Head(rest.TrialBranches[0]))
 	}
 }
 

@@ -2,7 +2,9 @@ package github
 
 import (
 	"context"
+	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -33,6 +35,21 @@ func (g *backEnd) Protected(ctx context.Context, r forge.Repo, branch string, ex
 
 type rule struct {
 	Type string `json:"type"`
+	// Parameters are those of a rule on a commit's metadata.
+	Parameters struct {
+		Operator, Pattern string
+		Negate            bool
+	}
+}
+
+// admits reports whether a text passes a rule on a commit's metadata.
+func (r rule) admits(text string) bool {
+	pattern := r.Parameters.Pattern
+	if form, plain := map[string]string{"starts_with": "^%s", "ends_with": "%s$", "contains": "%s"}[r.Parameters.Operator]; plain {
+		pattern = fmt.Sprintf(form, regexp.QuoteMeta(pattern))
+	}
+	matched, err := regexp.MatchString(pattern, text)
+	return err == nil && matched != r.Parameters.Negate
 }
 
 // rules is what the rulesets require of a branch, whether or not it exists.

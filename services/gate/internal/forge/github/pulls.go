@@ -108,7 +108,7 @@ func (g *backEnd) Discussion(ctx context.Context, r forge.Repo, number int32) ([
 
 func threadProto(t rest.Thread) *pb.Thread {
 	thread, first := t.Proto(), t[0]
-	thread.StartLine, thread.Line = first.StartLine, first.Line
+	thread.StartLine, thread.Line, thread.Commit = first.StartLine, first.Line, first.Commit
 	if first.Line == 0 {
 		thread.StartLine, thread.Line, thread.Commit = first.OriginalStartLine, first.OriginalLine, first.OriginalCommit
 	}

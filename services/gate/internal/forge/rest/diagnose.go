@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	pb "forgegate/proto/forgegate/v1"
@@ -60,7 +61,11 @@ func (a *API) CheckRepo(ctx context.Context, r forge.Repo, p *Report) *Repositor
 	var found Repository
 	switch err := a.Call(ctx, transport.Get(r, "", ""), &found); {
 	case transport.HasStatus(err, http.StatusForbidden, "scope"):
-		return nil // The check of scopes has already reported this.
+		// The check of scopes has reported that. The issues still tell whether it exists.
+		if err := a.Call(ctx, transport.Get(r, "", "/labels"), nil); transport.HasStatus(err, http.StatusNotFound, "") {
+			p.Failed("repository", err)
+		}
+		return nil
 	case p.Failed("repository", err):
 		return nil
 	case found.Archived:
@@ -71,8 +76,11 @@ func (a *API) CheckRepo(ctx context.Context, r forge.Repo, p *Report) *Repositor
 	return &found
 }
 
-// TrialBranch stands for any new branch of an agent's. It is never made.
-const TrialBranch = "forgegate-doctor/trial"
+// AddressRule is the subject of a rule that refuses the gate's commits for their address.
+const AddressRule = "address rule"
+
+// TrialBranches stand for any new branch of an agent's: a pattern's * stops at a slash. They are never made.
+var TrialBranches = []string{"forgegate-trial", "forgegate/trial"}
 
 // PushObstacle returns what stops a push of a new branch, if anything. It takes only the first step of a push, which lists the refs.
 func (a *API) PushObstacle(ctx context.Context, r forge.Repo, found *Repository) error {
@@ -99,11 +107,18 @@ func (a *API) PushObstacle(ctx context.Context, r forge.Repo, found *Repository)
 	if answer.StatusCode != http.StatusOK {
 		return fmt.Errorf("git is answered with HTTP %d: it needs write access to the contents", answer.StatusCode)
 	}
-	protected, err := a.dialect.Protected(ctx, r, TrialBranch, false)
-	if protected {
-		return errors.New("the forge's rules restrict pushes to every branch")
+	var closed []string
+	for _, branch := range TrialBranches {
+		if protected, err := a.dialect.Protected(ctx, r, branch, false); err != nil {
+			return err
+		} else if protected {
+			closed = append(closed, branch)
+		}
 	}
-	return err
+	if closed != nil {
+		return fmt.Errorf("the forge's rules restrict pushes to any name like %s", strings.Join(closed, " or "))
+	}
+	return nil
 }
 
 // PullObstacle returns what in the repository's own settings stops a new pull request, if anything.

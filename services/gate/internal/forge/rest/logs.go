@@ -1,7 +1,6 @@
 package rest
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"regexp"
@@ -12,7 +11,7 @@ import (
 	"forgegate/services/gate/internal/forge/transport"
 )
 
-const excerptBytes = 8 << 10
+const excerptBytes, maxLineBytes = 8 << 10, 2 << 10
 
 // NoteNoLog sets the note that says why a check has no log.
 func NoteNoLog(check *pb.Check, why string) {
@@ -32,45 +31,76 @@ func (a *API) AddLog(ctx context.Context, r forge.Repo, job int64, check *pb.Che
 	check.LogTail = log.String()
 }
 
-// errorMark starts the line with which a runner reports a failed step. Clean-up and the output of service containers follow it.
-var errorMark = []byte("##[error]")
+// errorMark is on the line with which a runner reports a failed step. Clean-up and the output of service containers follow it.
+const errorMark = "##[error]"
+
+var (
+	timeStamp = regexp.MustCompile(`^\x{FEFF}?\d{4}-\d\d-\d\dT[\d:.]+Z `)
+	colour    = regexp.MustCompile(`\x1b\[[\d;]*[A-Za-z]`)
+)
 
 // excerpt keeps the lines that lead up to a log's last error, or else its last lines.
 type excerpt struct {
-	// end has one byte more than is shown, which tells whether its first line is whole.
-	end, toError []byte
-	// inError is set while the line being written has the mark.
-	inError bool
+	// partial is the start of the line that is being written. returned is set just after a carriage return.
+	partial  []byte
+	returned bool
+	// last has size bytes. Its lines never change, so toError can share them.
+	last, toError []string
+	size          int
+	// inMessage is set while the lines of an error's message go on, which have no time of their own.
+	inMessage bool
 }
 
 func (e *excerpt) Write(p []byte) (int, error) {
-	text, from := append(e.end, p...), len(e.end)
-	overlap := max(from-len(errorMark)+1, 0)
-	if at := bytes.LastIndex(text[overlap:], errorMark); at >= 0 {
-		e.inError, from = true, overlap+at
+	for _, b := range p {
+		switch {
+		case b == '\n':
+			e.endLine()
+		case b == '\r':
+		case e.returned: // A progress bar writes over itself.
+			e.partial = append(e.partial[:0], b)
+		case len(e.partial) <= maxLineBytes:
+			e.partial = append(e.partial, b)
+		}
+		e.returned = b == '\r'
 	}
-	if e.inError {
-		rest, _, ended := bytes.Cut(text[from:], []byte("\n"))
-		e.toError, e.inError = append(e.toError[:0], lastBytes(text[:min(from+len(rest)+1, len(text))])...), !ended
-	}
-	e.end = append(text[:0], lastBytes(text)...)
 	return len(p), nil
 }
 
-func lastBytes(text []byte) []byte { return text[max(len(text)-excerptBytes-1, 0):] }
-
-// logNoise is the time at the start of each line, and colours.
-var logNoise = regexp.MustCompile(`(?m)^\x{FEFF}?\d{4}-\d\d-\d\dT[\d:.]+Z |\x1b\[[\d;]*[A-Za-z]`)
-
-// String starts at a whole line, because a secret that is cut in half would not be masked.
-func (e *excerpt) String() string {
-	for _, text := range [][]byte{e.toError, e.end} {
-		if len(text) > excerptBytes {
-			_, text, _ = bytes.Cut(text, []byte("\n"))
+func (e *excerpt) endLine() {
+	line := string(e.partial)
+	if e.partial = e.partial[:0]; len(line) > maxLineBytes {
+		// It is cut between words, because half of a secret would not be masked.
+		end := strings.LastIndexByte(line, ' ') + 1
+		if at := strings.Index(line, errorMark); at >= 0 {
+			end = max(end, at+len(errorMark))
 		}
-		if len(text) > 0 {
-			return strings.ToValidUTF8(string(logNoise.ReplaceAll(text, nil)), "\uFFFD")
-		}
+		line = line[:end] + "[cut]"
 	}
-	return ""
+	e.last, e.size = append(e.last, line), e.size+len(line)+1
+	for e.size > excerptBytes {
+		e.last, e.size = e.last[1:], e.size-len(e.last[0])-1
+	}
+	isError := strings.Contains(line, errorMark)
+	if isError || e.inMessage {
+		e.inMessage = timeStamp.MatchString(line) == isError
+	}
+	if isError || e.inMessage {
+		e.toError = e.last
+	}
+}
+
+func (e *excerpt) String() string {
+	if len(e.partial) > 0 {
+		e.endLine()
+	}
+	lines := e.toError
+	if lines == nil {
+		lines = e.last
+	}
+	var text strings.Builder
+	for _, line := range lines {
+		text.WriteString(colour.ReplaceAllString(timeStamp.ReplaceAllString(line, ""), "") + "\n")
+	}
+	return strings.ToValidUTF8(text.String(), "\uFFFD")
 }

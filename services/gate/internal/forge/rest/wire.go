@@ -157,7 +157,8 @@ type Review struct {
 // LineComment is a comment on a line of a pull request's diff.
 type LineComment struct {
 	Text
-	Path string `json:"path"`
+	Path   string `json:"path"`
+	Commit string `json:"commit_id"`
 	// GitHub's. Line is empty once that line has changed, and the original ones are those of OriginalCommit.
 	Line              int32  `json:"line"`
 	StartLine         int32  `json:"start_line"`
@@ -171,7 +172,6 @@ type LineComment struct {
 	Position    int32  `json:"position"`
 	OldPosition int32  `json:"original_position"`
 	ExtraLines  int32  `json:"extra_lines_count"`
-	Commit      string `json:"commit_id"`
 	Hunk        string `json:"diff_hunk"`
 	Resolver    *User  `json:"resolver"`
 }
