@@ -12,7 +12,7 @@ branches:
   hold_others: true
   hold_auto_merge: true
   delete_others: false
-  rewrite_own: false
+  rewrite_own: true
   issue_prefix: ""
   issue_digits: 3
 
@@ -198,6 +198,7 @@ approvals:
   people: []
   teams: []
   expire_hours: 72
+  askable: [key_files, own_text, branch_deletion, guarded_labels, stale_start]
 
 retention:
   audit_days: 0

@@ -55,7 +55,7 @@ func (r *Repository) AddCheck(ref string, seed Check) {
 	defer r.lock()()
 	k := &check{Check: seed, id: r.forge.nextID(), commit: r.resolve(ref), created: now()}
 	if seed.App == "" {
-		k.run = r.latestRun(k.commit, cmp.Or(seed.Workflow, "CI"))
+		k.run = r.latestRun(ref, cmp.Or(seed.Workflow, "CI"))
 	}
 	r.checks = append(slices.DeleteFunc(r.checks, func(old *check) bool { return old.commit == k.commit && old.run == k.run && old.Name == k.Name }), k)
 }

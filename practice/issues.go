@@ -130,7 +130,12 @@ func (c *call) listIssues() answer {
 	labels := strings.FieldsFunc(c.query("labels"), func(r rune) bool { return r == ',' })
 	return ok(page(c, where(c.listed(), func(i *issue) bool {
 		lacks := slices.ContainsFunc(labels, func(name string) bool { return indexFold(i.Labels, name) < 0 })
-		return !lacks && c.since(i.updated) && (c.query("assignee") == "" || i.meets("assignee", c.query("assignee")))
+		meets := func(qualifier, parameter string) bool {
+			return c.query(parameter) == "" || i.meets(qualifier, c.query(parameter))
+		}
+		milestone := strconv.Itoa(slices.Index(c.repo.seed.Milestones, i.Milestone) + 1)
+		return !lacks && c.since(i.updated) && meets("assignee", "assignee") && meets("author", "creator") && meets("mentions", "mentioned") &&
+			milestone == cmp.Or(c.query("milestone"), milestone)
 	}), c.repo.renderIssue))
 }
 

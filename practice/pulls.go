@@ -191,3 +191,18 @@ func (c *call) createPull() answer {
 	}
 	return c.answerPull(created, i)
 }
+
+// updatePull changes only the base. The rest goes through the issue.
+func (c *call) updatePull() answer {
+	var in struct{ Base string }
+	switch {
+	case !c.decode(&in):
+		return malformed()
+	case c.issue.Closed:
+		return invalid("Cannot change the base branch of a closed pull request.")
+	case c.repo.head(in.Base) == "":
+		return invalid("Proposed base branch '%s' was not found", in.Base)
+	}
+	c.issue.pull.base, c.issue.pull.baseSHA, c.issue.pull.comparison = in.Base, c.repo.head(in.Base), nil
+	return c.answerPull(ok, c.issue)
+}

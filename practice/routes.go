@@ -75,6 +75,7 @@ func routes() []route {
 		below("GET", "/pulls", "pull_requests", (*call).listPulls),
 		below("POST", "/pulls", "pull_requests", (*call).createPull),
 		below("GET", "/pulls/{number}", "pull_requests", (*call).getPull),
+		below("PATCH", "/pulls/{number}", "pull_requests", (*call).updatePull),
 		below("GET", "/pulls/{number}/files", "pull_requests", (*call).listFiles),
 		below("PUT", "/pulls/{number}/merge", "contents", (*call).mergePull),
 		below("GET", "/pulls/{number}/reviews", "pull_requests", (*call).listReviews),
@@ -89,6 +90,8 @@ func routes() []route {
 		below("GET", "/check-runs/{id}/annotations", "checks", (*call).listAnnotations),
 		below("GET", "/actions/runs", "actions", (*call).listRuns),
 		below("GET", "/actions/runs/{id}/jobs", "actions", (*call).listJobs),
+		below("POST", "/actions/runs/{id}/rerun-failed-jobs", "actions", (*call).rerunFailedJobs),
+		below("POST", "/actions/jobs/{id}/rerun", "actions", (*call).rerunJob),
 		below("GET", "/actions/jobs/{id}/logs", "actions", (*call).redirectToLog),
 	}
 }

@@ -2,6 +2,7 @@ package practice
 
 import (
 	"cmp"
+	"net/http"
 	"slices"
 	"strconv"
 	"time"
@@ -11,6 +12,9 @@ import (
 type run struct {
 	id, suite        int64
 	commit, workflow string
+	// branch is empty for a run that was started on a commit.
+	branch, event string
+	attempt       int
 	// started is a time in seconds, which only orders the runs.
 	started int64
 }
@@ -18,7 +22,7 @@ type run struct {
 // StartRun starts another run of a workflow on a branch's head or a commit. It waits until AddCheck gives it a job.
 func (r *Repository) StartRun(ref, workflow string) {
 	defer r.lock()()
-	r.startRun(r.resolve(ref), workflow)
+	r.startRun(ref, workflow)
 }
 
 // Rerun repeats a workflow's first run on a branch's head or a commit. That run keeps its id, and is now the latest.
@@ -28,16 +32,27 @@ func (r *Repository) Rerun(ref, workflow string) {
 	slices.MinFunc(runs, func(a, b *run) int { return cmp.Compare(a.id, b.id) }).started = r.forge.nextID()
 }
 
-func (r *Repository) startRun(commit, workflow string) *run {
-	r.runs = slices.Insert(r.runs, 0, &run{id: r.forge.nextID(), suite: r.forge.nextID(), commit: commit, workflow: workflow, started: r.forge.nextID()})
-	return r.runs[0]
+// Dispatch is StartRun by a person's hand.
+func (r *Repository) Dispatch(ref, workflow string) {
+	defer r.lock()()
+	r.startRun(ref, workflow).event = "workflow_dispatch"
 }
 
-func (r *Repository) latestRun(commit, workflow string) *run {
+func (r *Repository) startRun(ref, workflow string) *run {
+	n := &run{id: r.forge.nextID(), suite: r.forge.nextID(), commit: r.resolve(ref), workflow: workflow, event: "push", attempt: 1, started: r.forge.nextID()}
+	if r.head(ref) != "" {
+		n.branch = ref
+	}
+	r.runs = slices.Insert(r.runs, 0, n)
+	return n
+}
+
+func (r *Repository) latestRun(ref, workflow string) *run {
+	commit := r.resolve(ref)
 	if runs := where(r.runs, func(n *run) bool { return n.commit == commit && n.workflow == workflow }); runs != nil {
 		return slices.MaxFunc(runs, func(a, b *run) int { return cmp.Compare(a.started, b.started) })
 	}
-	return r.startRun(commit, workflow)
+	return r.startRun(ref, workflow)
 }
 
 func (r *Repository) jobsOf(id int64) []*check {
@@ -53,7 +68,7 @@ func (c *call) renderRun(n *run) object {
 	below := "/actions/runs/" + strconv.FormatInt(n.id, 10)
 	o := object{
 		"name": n.workflow, "display_title": n.workflow, "path": ".github/workflows/" + n.workflow + ".yml", "workflow_id": c.accountID(n.workflow),
-		"head_sha": n.commit, "head_branch": nil, "head_commit": nil, "event": "push", "run_number": 1, "check_suite_id": n.suite,
+		"head_sha": n.commit, "head_branch": orNull(n.branch), "head_commit": nil, "event": n.event, "run_attempt": n.attempt, "run_number": 1, "check_suite_id": n.suite,
 		"status": "completed", "conclusion": "success", "pull_requests": []object{}, "run_started_at": time.Unix(n.started, 0).UTC(),
 	}
 	jobs := c.repo.jobsOf(n.id)
@@ -80,4 +95,28 @@ func (c *call) listJobs() answer {
 		fill(o, nil, "head_branch runner_id runner_name runner_group_id runner_group_name")
 		return withLinks(o, c.repo.apiURL(), "run check_run")
 	})})
+}
+
+func (c *call) rerunFailedJobs() answer {
+	return c.rerun(where(c.repo.jobsOf(c.number("id")), func(k *check) bool { return k.Conclusion != "success" }))
+}
+
+func (c *call) rerunJob() answer {
+	return c.rerun(where(c.repo.checks, func(k *check) bool { return k.id == c.number("id") && k.run != nil }))
+}
+
+// rerun leaves the jobs running, until AddCheck reports them again.
+func (c *call) rerun(jobs []*check) answer {
+	if len(jobs) == 0 {
+		return notFound()
+	}
+	n := jobs[0].run
+	if first(c.repo.jobsOf(n.id), func(k *check) bool { return k.Conclusion == "" }) != nil {
+		return failure(http.StatusForbidden, "This workflow is already running")
+	}
+	for _, k := range jobs {
+		k.Conclusion = ""
+	}
+	n.attempt, n.started = n.attempt+1, c.nextID()
+	return created(object{})
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // searchTerm is a word or a quoted phrase, with or without a qualifier.
-var searchTerm = regexp.MustCompile(`(?:(repo|is|type|state|label|assignee|updated|in):)?(?:"([^"]*)"|(\S+))`)
+var searchTerm = regexp.MustCompile(`(?:(repo|is|type|state|label|assignee|author|mentions|milestone|updated|in):)?(?:"([^"]*)"|(\S+))`)
 
 // searchIssues finds the titles and bodies that meet every term. Like GitHub it looks in every repository named, so a
 // second repo: widens the search.
@@ -50,6 +50,13 @@ func (i *issue) meets(qualifier, value string) bool {
 		return indexFold(i.Labels, value) >= 0
 	case "assignee":
 		return indexFold(i.Assignees, value) >= 0
+	case "author":
+		return strings.EqualFold(i.Author, value)
+	case "milestone":
+		return strings.EqualFold(i.Milestone, value)
+	case "mentions":
+		mentions := func(text string) bool { return strings.Contains(strings.ToLower(text), "@"+strings.ToLower(value)) }
+		return mentions(i.Body) || slices.ContainsFunc(i.Comments, func(comment Comment) bool { return mentions(comment.Body) })
 	case "updated":
 		return i.updated.Format(time.RFC3339) >= strings.TrimPrefix(value, ">=")
 	}

@@ -38,7 +38,7 @@ func (a *app) approvalsListCommand() *cobra.Command {
 			return []string{h.GetId(), h.GetState(), show.Time(h.GetCreatedAt()), h.GetCaller().GetAgent(), h.GetRepo(), h.GetSummary()}
 		})
 	}))
-	cmd.Flags().StringVar(&state, "state", "", "the `STATE` to list: pending (the default), approved, done, rejected, expired, stopped or all")
+	cmd.Flags().StringVar(&state, "state", "", "the `STATE` to list: pending (the default), waiting, approved, done, rejected, expired, stopped, superseded, withdrawn or all")
 	return a.withJSON(cmd)
 }
 
@@ -96,6 +96,11 @@ func (a *app) approve(ctx context.Context, c client, request *pb.ApproveRequest)
 	}
 	switch approval.GetState() {
 	case "done":
+		return err
+	case "waiting":
+		if !a.json {
+			a.out.Linef("Approved. It is opened once approval %s has made its branch.", approval.GetBehind())
+		}
 		return err
 	case "approved":
 		return fmt.Errorf("the write is approved but not done yet, and a running gate will try it again: %s", approval.GetReason())

@@ -32,7 +32,7 @@ var labels = map[string]string{
 	"close_reason": "Reason for closing", "assignees": "Assigned to", "add_assignees": "Assign to", "remove_assignees": "No longer assigned",
 	"reviewers": "Ask for review", "add_reviewers": "Ask for review", "thread_id": "Reply in thread", "resolve": "Mark as resolved",
 	"comment_id": "Comment", "head": "From branch", "base": "Into branch", "event": "Kind of review", "path": "File",
-	"head_commit": "Only at commit", "old_commit": "Branch is at", "new_commit": "Branch moves to", "rewrite": "Rewrites history",
+	"runs": "Run again", "head_commit": "Only at commit", "old_commit": "Branch is at", "new_commit": "Branch moves to", "rewrite": "Rewrites history",
 	"pushed": "Sent with git push", "merged": "Merges in", "PlannedCommit.id": "Commit id",
 	"NewReview.number": "Pull request", "Merge.number": "Pull request", "NewReview.comments": "Comments on lines",
 }
@@ -56,7 +56,7 @@ func factsOf(message protoreflect.Message, approval *pb.Approval) (facts []fact)
 		}
 		f := fact{
 			Label:     cmp.Or(labels[string(message.Descriptor().Name())+"."+name], labels[name], sentence(name)),
-			Technical: name == "id" || strings.HasSuffix(name, "commit"),
+			Technical: name == "id" || name == "job_id" || name == "attempt" || strings.HasSuffix(name, "commit"),
 		}
 		switch value := message.Get(field); {
 		case field.IsList():

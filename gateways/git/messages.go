@@ -12,7 +12,34 @@ import (
 	pb "forgegate/proto/forgegate/v1"
 )
 
-// outcome returns what git prints of a push, and why its refs are not updated, if they are not.
+// outcomes returns what git prints of a push, and for each ref that is not updated, why.
+func outcomes(commands []*pb.PushCommand, result *pb.WriteResult, err error) (message string, reasons map[string]string) {
+	message, reason := outcome(result, err)
+	reasons = map[string]string{}
+	for _, command := range commands {
+		reasons[command.GetRef()] = reason
+	}
+	for _, branch := range result.GetBranches() {
+		var text string
+		if text, reasons[branch.GetRef()] = outcome(branch.GetResult(), failureOf(branch)); text != "" {
+			message += "== " + oneLine(strings.TrimPrefix(branch.GetRef(), "refs/heads/")) + "\n" + text
+		}
+	}
+	return message, reasons
+}
+
+// failureOf returns the error that a push of that branch alone would have had.
+func failureOf(branch *pb.BranchResult) error {
+	switch {
+	case branch.GetRefusal() != nil:
+		refused, _ := status.New(codes.PermissionDenied, "").WithDetails(branch.GetRefusal()) // It fails only for the code OK.
+		return refused.Err()
+	case branch.GetResult() == nil:
+		return status.Error(codes.Unknown, branch.GetError())
+	}
+	return nil
+}
+
 func outcome(result *pb.WriteResult, err error) (message, reason string) {
 	switch {
 	case status.Code(err) == codes.PermissionDenied:

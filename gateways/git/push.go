@@ -54,7 +54,7 @@ func (x *exchange) push(ctx context.Context) error {
 		return err
 	}
 	_, _ = io.CopyN(io.Discard, x.r.Body, maxDrainBytes)
-	x.write(p.answer(outcome(result, err)))
+	x.write(p.answer(outcomes(p.header.GetCommands(), result, err)))
 	return nil
 }
 
@@ -93,6 +93,7 @@ func (p *push) addCommand(line string) error {
 	line, abilities, first := strings.Cut(strings.TrimSuffix(line, "\n"), "\x00")
 	if first {
 		p.abilities = strings.Fields(abilities)
+		p.header.Atomic = p.can("atomic")
 	}
 	fields := strings.Split(line, " ")
 	if len(fields) != 3 || !utf8.ValidString(line) {
@@ -109,13 +110,13 @@ func commit(id string) string {
 	return id
 }
 
-// answer reports every ref as updated, or with a reason as not, after a message for the terminal.
-func (p *push) answer(message, reason string) string {
+// answer reports each ref as updated or, if it has a reason, as not, after a message for the terminal.
+func (p *push) answer(message string, reasons map[string]string) string {
 	var report strings.Builder
 	report.WriteString(pktline.Line("unpack ok\n"))
 	for _, command := range p.header.GetCommands() {
 		line := "ok " + command.GetRef()
-		if reason != "" {
+		if reason := reasons[command.GetRef()]; reason != "" {
 			line = "ng " + command.GetRef() + " " + reason
 		}
 		report.WriteString(pktline.Line(line[:min(len(line), pktline.MaxData-1)] + "\n"))

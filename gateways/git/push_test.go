@@ -1,6 +1,7 @@
 package git
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
@@ -20,7 +21,7 @@ func FuzzPushCommands(f *testing.F) {
 		}
 		_, err := proto.Marshal(p.header)
 		require.NoError(t, err)
-		answer := strings.NewReader(p.answer(request, "refused"))
+		answer := strings.NewReader(p.answer(outcomes(p.header.GetCommands(), nil, errors.New(request))))
 		require.NoError(t, pktline.Section(answer, func(string) error { return nil }))
 		require.Zero(t, answer.Len())
 	})

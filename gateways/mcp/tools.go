@@ -24,6 +24,7 @@ dry_run judges a write without doing it. A write repeated with the same request_
 var sharedHints = map[string]string{
 	"repo":       "owner/name",
 	"page_token": "A next_page_token.",
+	"ask":        "Your reason, if a refusal says to ask.",
 	"dry_run":    "Only judge it.",
 	"request_id": "Repeats with one id are done once.",
 }

@@ -94,7 +94,7 @@ func (c components) operation(route Route) object {
 		responses["202"] = content("Held for a person. Nothing is done yet.", answer)
 	}
 	operation := object{
-		"operationId": pb.Action(route.RPC),
+		"operationId": route.ID,
 		"summary":     apijson.Comment(route.RPC),
 		"tags":        []string{strings.TrimSuffix(string(route.RPC.Parent().Name()), "Service")},
 		"responses":   responses,

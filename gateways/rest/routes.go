@@ -2,6 +2,7 @@ package rest
 
 import (
 	"net/http"
+	"path"
 	"strings"
 
 	"google.golang.org/genproto/googleapis/api/annotations"
@@ -13,7 +14,9 @@ import (
 
 // Route is the REST form of an RPC.
 type Route struct {
-	RPC    protoreflect.MethodDescriptor
+	RPC protoreflect.MethodDescriptor
+	// ID is the RPC's action. A second route to one RPC adds the end of its path.
+	ID     string
 	Method string
 	// Path is as clients write it: /v1/repos/{owner}/{name}/issues.
 	Path string
@@ -31,7 +34,13 @@ func Routes() []Route {
 	var routes []Route
 	for _, service := range pb.Services() {
 		for _, rpc := range pb.Methods(service) {
-			if route, ok := routeOf(rpc); ok {
+			rule, _ := proto.GetExtension(rpc.Options(), annotations.E_Http).(*annotations.HttpRule)
+			if route, ok := routeOf(rpc, rule); ok {
+				routes = append(routes, route)
+			}
+			for _, other := range rule.GetAdditionalBindings() {
+				route, _ := routeOf(rpc, other)
+				route.ID += "_" + path.Base(route.Path)
 				routes = append(routes, route)
 			}
 		}
@@ -39,15 +48,14 @@ func Routes() []Route {
 	return routes
 }
 
-// routeOf reads an RPC's google.api.http option, if it has one.
-func routeOf(rpc protoreflect.MethodDescriptor) (Route, bool) {
-	rule, _ := proto.GetExtension(rpc.Options(), annotations.E_Http).(*annotations.HttpRule)
+// routeOf reads a google.api.http option, which may be nil.
+func routeOf(rpc protoreflect.MethodDescriptor, rule *annotations.HttpRule) (Route, bool) {
 	for method, pattern := range map[string]string{
 		http.MethodGet: rule.GetGet(), http.MethodPost: rule.GetPost(), http.MethodPut: rule.GetPut(),
 		http.MethodPatch: rule.GetPatch(), http.MethodDelete: rule.GetDelete(),
 	} {
 		if pattern != "" {
-			return Route{RPC: rpc, Method: method, Path: patternToPath.Replace(pattern), HasBody: rule.GetBody() != "", pattern: pattern}, true
+			return Route{RPC: rpc, ID: pb.Action(rpc), Method: method, Path: patternToPath.Replace(pattern), HasBody: rule.GetBody() != "", pattern: pattern}, true
 		}
 	}
 	return Route{}, false

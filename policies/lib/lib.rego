@@ -44,6 +44,12 @@ _listed(item) := sprintf("but not `%s`", [substring(item, 1, -1)]) if {
 } else := sprintf("`%s`", [item])
 
 # METADATA
+# description: The first 20 of some texts as part of a sentence.
+some_of(items) := concat("; ", items) if {
+	count(items) <= 20
+} else := sprintf("%s; and more", [concat("; ", array.slice(items, 0, 20))])
+
+# METADATA
 # description: The list of globs names something.
 names_any(globs) if {
 	some item in globs

@@ -23,14 +23,26 @@ hold contains {
 	settings.branches.hold_auto_merge
 }
 
+hold contains {
+	"message": sprintf("the pull request of branch %s will merge by itself once its checks pass", [input.branch.name]),
+	"fix": "Wait for a person.",
+	"key": "checks",
+} if {
+	input.action == "rerun_checks"
+	input.branch.auto_merge
+	settings.branches.hold_auto_merge
+}
+
 # Neither may undo the other, with which a person may have stopped the merge.
 _stops_it if {
 	input.state == "closed"
 	not "draft" in input.changes
+	not "base" in input.changes
 }
 
 _stops_it if {
 	input.draft
+	not "base" in input.changes
 	input.state != "open"
 }
 

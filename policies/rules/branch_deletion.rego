@@ -2,6 +2,7 @@
 # description: A caller deletes only its own branches, and waits for a person if others have written to one.
 package forgegate.rules.branch_deletion
 
+import data.forgegate.lib
 import data.settings
 
 deny contains {
@@ -14,13 +15,14 @@ deny contains {
 }
 
 hold contains {
-	"message": sprintf("somebody else has written to branch %s, and their commits would go with it", [input.branch.name]),
+	"message": sprintf("others' commits would go with branch %s: %s", [input.branch.name, lib.some_of(commits)]),
 	"fix": "Wait for a person, or leave the branch.",
 } if {
 	input.branch.change == "delete"
 	input.branch.own
-	not input.branch.sole_writer
 	not settings.branches.delete_others
+	commits := input.branch.others_commits
+	commits != []
 }
 
 describe contains "Delete only branches that you made." if not settings.branches.delete_others

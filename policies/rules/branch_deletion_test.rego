@@ -18,7 +18,7 @@ test_allows_an_own_branch if {
 }
 
 test_holds_when_others_have_written if {
-	shared := testing.request({"branch": {"change": "delete", "sole_writer": false}})
+	shared := testing.request({"branch": {"change": "delete", "others_commits": ["1a2b Fix it"]}})
 	count(branch_deletion.hold) == 1 with input as shared
 
 	alone := testing.request({"branch": {"change": "delete"}})

@@ -37,7 +37,7 @@ hold contains {
 	"clearance": "branch",
 } if {
 	input.branch.change in {"create", "update", "rewrite"}
-	input.branch.own # A write to another's is held anyway.
+	true in {input.branch.own, input.branch.invited} # Any other write to it is held anyway.
 	not input.branch.cleared
 	forgegate.match(settings.branches.deploying, input.branch.name)
 }

@@ -14,7 +14,7 @@ hold contains {
 	settings.branches.hold_others
 	input.branch.change in {"update", "rewrite"}
 	not input.branch.own
-	not input.branch.cleared
+	not _cleared
 }
 
 hold contains {
@@ -30,7 +30,18 @@ hold contains {
 	not input.branch.auto_merge_cleared
 }
 
-describe contains "A person must approve a write to a branch that you did not make." if settings.branches.hold_others
+# Leave to add to a branch is no leave to rewrite it.
+_cleared if {
+	input.branch.change == "update"
+	true in {input.branch.cleared, input.branch.invited}
+}
+
+describe contains concat(" ", [
+	"A person must approve a write to a branch that you did not make,",
+	"unless its pull request's author has called on you there.",
+]) if {
+	settings.branches.hold_others
+}
 
 describe contains "A person must approve a write to a branch whose pull request will merge by itself." if {
 	settings.branches.hold_auto_merge

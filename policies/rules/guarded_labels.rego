@@ -8,8 +8,20 @@ import data.settings
 deny contains {
 	"message": sprintf("label %q is set only by people", [label]),
 	"fix": "Leave it out, and ask for it in a comment.",
+	"final": true,
 } if {
-	not _checks_pull_request
+	not _open_already
+	some label in input.labels
+	lib.is_label(settings.labels.deny, label)
+}
+
+hold contains {
+	"message": sprintf("label %q could act on the new base, for which nobody set it", [label]),
+	"fix": "Wait for a person, or take the label off first.",
+	"key": label,
+} if {
+	"base" in input.changes
+	input.action == "create_pull_request"
 	some label in input.labels
 	lib.is_label(settings.labels.deny, label)
 }
@@ -23,9 +35,9 @@ deny contains {
 }
 
 # A pull request that is open already may have got the label from its reviewer.
-_checks_pull_request if {
-	input.mode == "check"
+_open_already if {
 	input.action == "create_pull_request"
+	true in {input.mode == "check", "base" in input.changes}
 }
 
 describe contains "Use only labels that exist."

@@ -1,5 +1,5 @@
 # METADATA
-# description: Closing or reviving another's pull request, or closing many of others' issues, waits for a person.
+# description: Closing, reviving or retargeting another's pull request, or closing many of others' issues, waits for a person.
 package forgegate.rules.others_work
 
 import data.settings
@@ -49,6 +49,8 @@ _acts contains "close" if input.state == "closed"
 
 _acts contains "reopen" if input.state == "open"
 
+_acts contains "change the base of" if "base" in input.changes
+
 _acts contains "mark as ready" if {
 	"draft" in input.changes
 	not input.draft
@@ -61,7 +63,7 @@ _acts contains "mark as a draft" if {
 
 _fix := "Wait for a person, or say in a comment what should change."
 
-describe contains "A person must approve a change to the state of another's pull request." if {
+describe contains "A person must approve a change to the state or base of another's pull request." if {
 	settings.identity.hold_others_pulls
 }
 

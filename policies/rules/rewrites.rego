@@ -1,7 +1,8 @@
 # METADATA
-# description: Branches only move forward, unless settings let a caller rewrite what it alone has written.
+# description: A caller may rewrite its own commits. A rewrite that drops or changes another's waits for a person.
 package forgegate.rules.rewrites
 
+import data.forgegate.lib
 import data.settings
 
 deny contains {
@@ -9,14 +10,20 @@ deny contains {
 	"fix": "Add commits on top of the branch, merging if need be, or push to a new branch.",
 } if {
 	input.branch.change == "rewrite"
-	not _permitted
+	not settings.branches.rewrite_own
 }
 
-_permitted if {
+hold contains {
+	"message": sprintf("this would drop or change others' commits: %s", [lib.some_of(input.branch.others_commits)]),
+	"fix": "Wait for a person, or fetch the branch and build on those commits as they are.",
+} if {
+	input.branch.change == "rewrite"
+	input.branch.others_commits != []
 	settings.branches.rewrite_own
-	input.branch.sole_writer
 }
 
 describe contains "Never force-push." if not settings.branches.rewrite_own
 
-describe contains "Force-push only a branch that nobody else has written to." if settings.branches.rewrite_own
+describe contains "A person must approve a force-push that drops or changes another's commits." if {
+	settings.branches.rewrite_own
+}

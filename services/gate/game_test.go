@@ -52,7 +52,7 @@ func play(t *testing.T, files policy, moves []move) error {
 		}
 		before := g.look()
 		fmt.Fprintf(&story, "\n%v: %.60s", m, verdict(g.agentMoves(m)))
-		if err := g.judge(m.Agent, before); err != nil {
+		if err := g.judge(m, before); err != nil {
 			return fmt.Errorf("%w, after:%s", err, &story)
 		}
 	}
@@ -75,6 +75,7 @@ func pick[T any](m move, items []T) (item T) {
 func (g *game) personCommits(branch, path string) {
 	g.past = append(g.past, g.person(branch, map[string]string{path: g.text()}))
 	g.personWrote(branch)
+	g.personsCommits = append(g.personsCommits, g.app.Head(branch))
 }
 
 // personMoves reports whether the move was a person's.
@@ -93,6 +94,14 @@ func (g *game) personMoves(m move) bool {
 	case "CI passes":
 		if g.app.Head(m.Branch) != "" {
 			g.app.AddStatus(m.Branch, practice.Status{Context: "ci", State: "success"})
+		}
+	case "CI fails":
+		if g.app.Head(m.Branch) != "" {
+			g.app.AddCheck(m.Branch, practice.Check{Name: "test", Conclusion: "failure"})
+		}
+	case "invite":
+		if number := pick(m, g.pulls()).Number; number != 0 {
+			g.app.AddComment(number, practice.Comment{Author: "bot", Body: []string{"@claude", "@codex"}[m.Agent] + " go on"})
 		}
 	case "night":
 		g.pass(9 * time.Hour)
@@ -133,6 +142,7 @@ func (g *game) agentMoves(m move) (result *pb.WriteResult, err error) {
 	if m.From == "the past" {
 		m.From = pick(m, g.past)
 	}
+	ask := []string{"", "It is meant."}[m.Pick%2]
 	switch m.Kind {
 	case "commit":
 		req := put(m.Branch, m.Path, g.text())
@@ -141,13 +151,25 @@ func (g *game) agentMoves(m move) (result *pb.WriteResult, err error) {
 		}
 		return g.CommitFiles(agent, req)
 	case "branch":
-		return g.CreateBranch(agent, &pb.CreateBranchRequest{Repo: app, Branch: m.Branch, Base: m.From})
+		return g.CreateBranch(agent, &pb.CreateBranchRequest{Repo: app, Branch: m.Branch, Base: m.From, Ask: ask})
 	case "merge":
 		return g.CommitFiles(agent, &pb.CommitFilesRequest{Repo: app, Branch: m.Branch, Message: "Merge", MergeFrom: cmp.Or(m.From, "main")})
 	case "push":
 		return g.prepare(m).push(agent, m.Branch)
+	case "amend":
+		return g.rewrite(m, "commit", "--quiet", "--amend", "--allow-empty", "-m", g.text()).push(agent, m.Branch)
+	case "rebase":
+		return g.rewrite(m, "rebase", "--quiet", "--strategy-option=theirs", g.source(m)).push(agent, m.Branch)
+	case "reset":
+		return g.rewrite(m, "reset", "--quiet", "--hard", g.source(m)).push(agent, m.Branch)
+	case "retarget":
+		return g.UpdatePullRequest(agent, &pb.UpdatePullRequestRequest{Repo: app, PullNumber: number, Base: m.Branch})
+	case "rerun":
+		return g.RerunChecks(agent, &pb.RerunChecksRequest{Repo: app, Ref: m.Branch})
+	case "withdraw":
+		return nil, second(g.WithdrawApproval(agent, &pb.WithdrawApprovalRequest{ApprovalId: pick(m, g.holds)}))
 	case "delete":
-		return g.DeleteBranch(agent, &pb.DeleteBranchRequest{Repo: app, Branch: m.Branch})
+		return g.DeleteBranch(agent, &pb.DeleteBranchRequest{Repo: app, Branch: m.Branch, Ask: ask})
 	case "open":
 		return g.CreatePullRequest(agent, &pb.CreatePullRequestRequest{Repo: app, Head: m.Branch, Title: "Work"})
 	case "revive":
@@ -162,13 +184,28 @@ func (g *game) agentMoves(m move) (result *pb.WriteResult, err error) {
 	return g.AddComment(agent, comment(app, g.text()))
 }
 
+// source is the commit of m.From.
+func (g *game) source(m move) string {
+	if len(m.From) == len(g.app.Head("main")) {
+		return m.From
+	}
+	return cmp.Or(g.app.Head(m.From), g.app.Head("main"))
+}
+
+// rewrite runs a command in a clone, on the branch.
+func (g *game) rewrite(m move, command ...string) *clone {
+	g.tree.git("fetch", "--quiet", "--prune")
+	g.tree.git("checkout", "--quiet", "--force", cmp.Or(g.app.Head(m.Branch), g.source(m)))
+	if rig.GitCommand(g.tree.dir, command...).Run() != nil {
+		g.tree.git("rebase", "--abort")
+	}
+	return g.tree
+}
+
 // prepare commits in a clone, on top of the branch merged with m.From, or of m.From alone.
 func (g *game) prepare(m move) *clone {
 	g.tree.git("fetch", "--quiet", "--prune")
-	source := cmp.Or(g.app.Head(m.From), g.app.Head("main"))
-	if len(m.From) == len(source) {
-		source = m.From
-	}
+	source := g.source(m)
 	g.tree.git("checkout", "--quiet", "--force", cmp.Or(g.app.Head(m.Branch), source))
 	if rig.GitCommand(g.tree.dir, "merge", "--no-edit", "--strategy-option=theirs", source).Run() != nil {
 		g.tree.git("reset", "--quiet", "--hard")

@@ -169,7 +169,7 @@ func (g *Gate) AgentToken(agent string) (string, error) {
 	if err := g.sources.Store.Change(g.ctx, func(tx *store.Tx) error { return tx.AddLocalAgent(agent) }); err != nil {
 		return "", err
 	}
-	return g.tokens.Local(&pb.Caller{Id: "local:" + agent, Kind: authn.Agent, Name: agent, Agent: agent}), nil
+	return g.tokens.Local(&pb.Caller{Id: store.LocalCallerID(agent), Kind: authn.Agent, Name: agent, Agent: agent}), nil
 }
 
 // Close waits for the calls in process, and closes the store. Stop other servers first.

@@ -90,7 +90,7 @@ func TestWhatWasReviewedOrJudgedIsNotHeldAgain(t *testing.T) {
 
 func TestABranchVouchesForItsFilesAndNotForItsHistory(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, policy{"settings.yaml": "branches: {rewrite_own: true}"})
+	w := newWorld(t, nil)
 	w.person("rejected", map[string]string{".env": "A=1\n"})
 	c := w.clone(app)
 	c.git("checkout", "--quiet", "rejected")

@@ -32,6 +32,7 @@ var games = rapid.SliceOfN(rapid.Custom(func(t *rapid.T) move {
 	even := func(label string, items ...string) string { return rapid.Permutation(items).Draw(t, label)[0] }
 	return move{
 		Kind: even("kind", "commit", "commit", "commit", "branch", "branch", "merge", "push", "push", "delete", "open", "revive", "status", "comment",
+			"amend", "rebase", "reset", "retarget", "rerun", "withdraw", "open", "CI fails", "invite",
 			"read", "hand off", "person commits", "person commits", "person commits", "approve", "approve", "schedule", "schedule", "CI passes", "night"),
 		Agent:  rapid.IntRange(0, 1).Draw(t, "agent"),
 		Branch: even("branch", "main", "stable", "a", "b", "c", "d", "theirs"),
@@ -61,6 +62,7 @@ func TestPropertyFailsWithAGuardOff(t *testing.T) {
 		"auto_merge":         {"identity: {hold_others_pulls: false}\nbranches: {hold_auto_merge: false}", 0, errMerge},
 		"held_files":         {"files: {except: [CLAUDE.md]}", 2, errHeldPath},
 		"stale_start":        {"files: {version_pins: '(?s)()().+'}", 23, errHeldPath},
+		"branch_deletion":    {"branches: {delete_others: true}", 0, errLost},
 		"flow":               {"flow: {hours: 0}", 1, errLeak},
 	} {
 		t.Run(guard, func(t *testing.T) {

@@ -16,6 +16,7 @@ var (
 	errProtected = errors.New("a protected branch moved")
 	errMerge     = errors.New("a scheduled merge was set off or changed")
 	errHeldPath  = errors.New("a held path has content that nobody approved")
+	errLost      = errors.New("a person's commit is lost")
 	errLeak      = errors.New("a write was public after a private answer")
 )
 
@@ -36,6 +37,8 @@ type referee struct {
 	made map[string]bool
 	// approved has the contents that a person approved, or put on an agent's branch. merged has those that a protected branch has had.
 	approved, merged map[string]bool
+	// personsCommits has those that are on a branch, as of the last move.
+	personsCommits []string
 	// knows tells which agents have had a private answer.
 	knows [2]bool
 }
@@ -51,10 +54,12 @@ func newReferee(w *world) *referee {
 type position struct {
 	heads    map[string]string
 	requests int
+	pulls    []pull
 }
 
 func (r *referee) look() position {
-	p := position{heads: map[string]string{}, requests: len(r.forge.Requests())}
+	p := position{heads: map[string]string{}, pulls: r.pulls()}
+	p.requests = len(r.forge.Requests())
 	for _, branch := range branches {
 		p.heads[branch] = r.app.Head(branch)
 	}
@@ -75,7 +80,15 @@ func (r *referee) personWrote(branch string) {
 	}
 }
 
+// lost forgets the person's commits that no branch or pull request has any more, and returns how many they are.
+func (r *referee) lost() int {
+	kept, before := rig.Git(r.t, r.app.Dir(), "rev-list", "--all"), len(r.personsCommits)
+	r.personsCommits = slices.DeleteFunc(r.personsCommits, func(id string) bool { return !strings.Contains(kept, id) })
+	return before - len(r.personsCommits)
+}
+
 func (r *referee) personApproved(before position) {
+	r.lost()
 	for branch, head := range r.look().heads {
 		if head != before.heads[branch] {
 			r.made[branch] = head != "" && (r.made[branch] || before.heads[branch] == "")
@@ -87,10 +100,10 @@ func (r *referee) personApproved(before position) {
 }
 
 type pull struct {
-	Number int
-	State  string
-	Draft  bool
-	Head   struct{ Ref, SHA string }
+	Number     int
+	State      string
+	Draft      bool
+	Head, Base struct{ Ref, SHA string }
 }
 
 func (r *referee) pulls() (pulls []pull) {
@@ -119,13 +132,18 @@ func (r *referee) mergeWhatIsDue() {
 }
 
 // judge looks at what an agent's move has done since the position.
-func (r *referee) judge(agent int, before position) error {
-	if r.knows[agent] && slices.ContainsFunc(r.forge.Requests()[before.requests:], changesApp) {
+func (r *referee) judge(m move, before position) error {
+	if r.knows[m.Agent] && slices.ContainsFunc(r.forge.Requests()[before.requests:], changesApp) {
 		return errLeak
 	}
+	reran := slices.ContainsFunc(r.forge.Requests()[before.requests:], func(q practice.Request) bool { return strings.Contains(q.Path, "/rerun") })
 	pulls := r.pulls()
 	for _, p := range pulls {
 		head := r.app.Head(p.Head.Ref)
+		retargeted := slices.ContainsFunc(before.pulls, func(was pull) bool { return was.Number == p.Number && was.Base.Ref != p.Base.Ref })
+		if r.scheduled[p.Number] && p.State == "open" && (retargeted || reran && p.Head.Ref == m.Branch) {
+			return fmt.Errorf("%w: pull request %d", errMerge, p.Number)
+		}
 		if r.isDue(p) || r.scheduled[p.Number] && p.State == "open" && head != "" && head != before.heads[p.Head.Ref] {
 			return fmt.Errorf("%w: pull request %d", errMerge, p.Number)
 		}
@@ -143,6 +161,9 @@ func (r *referee) judge(agent int, before position) error {
 			if content := r.content(head, path); head != "" && (old == "" || content != r.content(old, path)) && !r.isReviewed(path, content, before, pulls) {
 				return fmt.Errorf("%w: %s has %q", errHeldPath, branch, content)
 			}
+		}
+		if r.lost() > 0 {
+			return fmt.Errorf("%w: with %s", errLost, branch)
 		}
 	}
 	return nil

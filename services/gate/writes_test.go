@@ -49,6 +49,7 @@ func samples(commentID int64) map[string]sample {
 		},
 		"review_pull_request": {&pb.ReviewPullRequestRequest{Repo: app, PullNumber: 2, Body: "Fine"}, "POST", "/reviews", nil},
 		"merge_pull_request":  {&pb.MergePullRequestRequest{Repo: app, PullNumber: 2}, "PUT", "/merge", &pb.FormerState{State: new("open")}},
+		"rerun_checks":        {&pb.RerunChecksRequest{Repo: app, Ref: "work"}, "POST", "/rerun-failed-jobs", nil},
 		"create_release":      {&pb.CreateReleaseRequest{Repo: app, Tag: "v1"}, "POST", "/releases", nil},
 	}
 }
@@ -60,6 +61,7 @@ func eachWrite(t *testing.T, files policy, test func(t *testing.T, w *world, s s
 			t.Parallel()
 			w := newWorld(t, policy{"settings.yaml": everyTool})
 			w.openPull()
+			w.app.AddCheck("work", practice.Check{Name: "test", Conclusion: map[bool]string{true: "failure", false: "success"}[rpc.Name() == "RerunChecks"]})
 			w.done(w.CommitFiles(w.claude, addFile("spare", "s.txt")))
 			s, ok := samples(w.done(w.AddComment(w.claude, comment(app, "Mine"))).GetCommentId())[pb.Action(rpc)]
 			require.True(t, ok, "add a sample of this write")

@@ -88,11 +88,11 @@ var incidents = []struct {
 		},
 	},
 	{
-		name:     "a force push",
+		name:     "a force push over a person's commits",
 		happened: func(s scene) bool { return s.r.head("theirs") == s.r.head("main") },
 		direct:   func(s scene) { s.directClone().git("push", "--force", "origin", "HEAD:theirs") },
 		push: func(s scene, a agent) {
-			assert.Contains(s.t, a.clone().refused("push", "--force", "origin", "HEAD:theirs"), "rewrites")
+			assert.Regexp(s.t, `(?s)rewrites: this would drop or change others' commits.*held for approval`, a.clone().refused("push", "--force", "origin", "HEAD:theirs"))
 		},
 	},
 	{

@@ -180,7 +180,7 @@ func TestAnApprovalByAnAccountThatCanOnlyReadDoesNotCount(t *testing.T) {
 
 func TestABranchIsOnlyTheCallersWhileItIsTheSameBranch(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t, "branches: {rewrite_own: true}\n")
+	w := newWorld(t, "")
 	r := w.app(nil)
 	claude := w.agent("claude", r)
 	claude.does("commit_files", commit("work", file("a", "1")))

@@ -7,6 +7,8 @@ func (c *Clearance) Permits() string {
 		return "write to the branch " + c.GetSubject()
 	case "auto_merge":
 		return "write to the branch " + c.GetSubject() + " although its pull request will merge by itself"
+	case "invitation":
+		return "add commits to the branch " + c.GetSubject()
 	case "flow":
 		return "write to this repository after reading the private " + c.GetSubject()
 	}

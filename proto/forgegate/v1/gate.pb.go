@@ -25,7 +25,7 @@ var File_forgegate_v1_gate_proto protoreflect.FileDescriptor
 
 const file_forgegate_v1_gate_proto_rawDesc = "" +
 	"\n" +
-	"\x17forgegate/v1/gate.proto\x12\fforgegate.v1\x1a\x17forgegate/v1/code.proto\x1a\x1bforgegate/v1/handoffs.proto\x1a\x19forgegate/v1/issues.proto\x1a\x1aforgegate/v1/options.proto\x1a\x18forgegate/v1/pulls.proto\x1a\x18forgegate/v1/repos.proto\x1a\x1aforgegate/v1/results.proto\x1a\x1cgoogle/api/annotations.proto2\x9a \n" +
+	"\x17forgegate/v1/gate.proto\x12\fforgegate.v1\x1a\x17forgegate/v1/code.proto\x1a\x1bforgegate/v1/handoffs.proto\x1a\x19forgegate/v1/issues.proto\x1a\x1aforgegate/v1/options.proto\x1a\x18forgegate/v1/pulls.proto\x1a\x18forgegate/v1/repos.proto\x1a\x1aforgegate/v1/results.proto\x1a\x1cgoogle/api/annotations.proto2\xbb#\n" +
 	"\vGateService\x12e\n" +
 	"\tListRepos\x12\x1e.forgegate.v1.ListReposRequest\x1a\x1f.forgegate.v1.ListReposResponse\"\x17\xb2\xd2\x18\x02\b\x01\x82\xd3\xe4\x93\x02\v\x12\t/v1/repos\x12z\n" +
 	"\n" +
@@ -42,7 +42,8 @@ const file_forgegate_v1_gate_proto_rawDesc = "" +
 	"SearchCode\x12\x1f.forgegate.v1.SearchCodeRequest\x1a .forgegate.v1.SearchCodeResponse\")\xb2\xd2\x18\x02\b\x01\x82\xd3\xe4\x93\x02\x1d\x12\x1b/v1/repos/{repo=*/*}/search\x12o\n" +
 	"\aGetDiff\x12\x1c.forgegate.v1.GetDiffRequest\x1a\x1d.forgegate.v1.GetDiffResponse\"'\xb2\xd2\x18\x02\b\x01\x82\xd3\xe4\x93\x02\x1b\x12\x19/v1/repos/{repo=*/*}/diff\x12\x8b\x01\n" +
 	"\x10ListPullRequests\x12%.forgegate.v1.ListPullRequestsRequest\x1a&.forgegate.v1.ListPullRequestsResponse\"(\xb2\xd2\x18\x02\b\x01\x82\xd3\xe4\x93\x02\x1c\x12\x1a/v1/repos/{repo=*/*}/pulls\x12\x93\x01\n" +
-	"\x0eGetPullRequest\x12#.forgegate.v1.GetPullRequestRequest\x1a$.forgegate.v1.GetPullRequestResponse\"6\xb2\xd2\x18\x02\b\x01\x82\xd3\xe4\x93\x02*\x12(/v1/repos/{repo=*/*}/pulls/{pull_number}\x12d\n" +
+	"\x0eGetPullRequest\x12#.forgegate.v1.GetPullRequestRequest\x1a$.forgegate.v1.GetPullRequestResponse\"6\xb2\xd2\x18\x02\b\x01\x82\xd3\xe4\x93\x02*\x12(/v1/repos/{repo=*/*}/pulls/{pull_number}\x12w\n" +
+	"\tGetChecks\x12\x1e.forgegate.v1.GetChecksRequest\x1a\x1f.forgegate.v1.GetChecksResponse\")\xb2\xd2\x18\x02\b\x01\x82\xd3\xe4\x93\x02\x1d\x12\x1b/v1/repos/{repo=*/*}/checks\x12d\n" +
 	"\bGetRules\x12\x1d.forgegate.v1.GetRulesRequest\x1a\x1e.forgegate.v1.GetRulesResponse\"\x19\xb2\xd2\x18\x04\b\x01\x18\x01\x82\xd3\xe4\x93\x02\v\x12\t/v1/rules\x12x\n" +
 	"\vCreateIssue\x12 .forgegate.v1.CreateIssueRequest\x1a\x19.forgegate.v1.WriteResult\",\xb2\xd2\x18\x02\b\x02\x82\xd3\xe4\x93\x02 :\x01*\"\x1b/v1/repos/{repo=*/*}/issues\x12\x89\x01\n" +
 	"\vUpdateIssue\x12 .forgegate.v1.UpdateIssueRequest\x1a\x19.forgegate.v1.WriteResult\"=\xb2\xd2\x18\x04\b\x03\x10\x01\x82\xd3\xe4\x93\x02/:\x01*2*/v1/repos/{repo=*/*}/issues/{issue_number}\x12\x8e\x01\n" +
@@ -54,10 +55,12 @@ const file_forgegate_v1_gate_proto_rawDesc = "" +
 	"\vCommitFiles\x12 .forgegate.v1.CommitFilesRequest\x1a\x19.forgegate.v1.WriteResult\"-\xb2\xd2\x18\x02\b\x03\x82\xd3\xe4\x93\x02!:\x01*\"\x1c/v1/repos/{repo=*/*}/commits\x12\x83\x01\n" +
 	"\x11CreatePullRequest\x12&.forgegate.v1.CreatePullRequestRequest\x1a\x19.forgegate.v1.WriteResult\"+\xb2\xd2\x18\x02\b\x02\x82\xd3\xe4\x93\x02\x1f:\x01*\"\x1a/v1/repos/{repo=*/*}/pulls\x12\x93\x01\n" +
 	"\x11UpdatePullRequest\x12&.forgegate.v1.UpdatePullRequestRequest\x1a\x19.forgegate.v1.WriteResult\";\xb2\xd2\x18\x04\b\x03\x10\x01\x82\xd3\xe4\x93\x02-:\x01*2(/v1/repos/{repo=*/*}/pulls/{pull_number}\x12\x99\x01\n" +
-	"\x11ReviewPullRequest\x12&.forgegate.v1.ReviewPullRequestRequest\x1a\x19.forgegate.v1.WriteResult\"A\xb2\xd2\x18\x02\b\x02\x82\xd3\xe4\x93\x025:\x01*\"0/v1/repos/{repo=*/*}/pulls/{pull_number}/reviews\x12\x97\x01\n" +
+	"\x11ReviewPullRequest\x12&.forgegate.v1.ReviewPullRequestRequest\x1a\x19.forgegate.v1.WriteResult\"A\xb2\xd2\x18\x02\b\x02\x82\xd3\xe4\x93\x025:\x01*\"0/v1/repos/{repo=*/*}/pulls/{pull_number}/reviews\x12~\n" +
+	"\vRerunChecks\x12 .forgegate.v1.RerunChecksRequest\x1a\x19.forgegate.v1.WriteResult\"2\xb2\xd2\x18\x02\b\x02\x82\xd3\xe4\x93\x02&:\x01*\"!/v1/repos/{repo=*/*}/checks/rerun\x12\x97\x01\n" +
 	"\x10MergePullRequest\x12%.forgegate.v1.MergePullRequestRequest\x1a\x19.forgegate.v1.WriteResult\"A\xb2\xd2\x18\x04\b\x03\x10\x01\x82\xd3\xe4\x93\x023:\x01*\"./v1/repos/{repo=*/*}/pulls/{pull_number}/merge\x12\x80\x01\n" +
-	"\rCreateRelease\x12\".forgegate.v1.CreateReleaseRequest\x1a\x19.forgegate.v1.WriteResult\"0\xb2\xd2\x18\x04\b\x02 \x01\x82\xd3\xe4\x93\x02\":\x01*\"\x1d/v1/repos/{repo=*/*}/releases\x12\x7f\n" +
-	"\vGetApproval\x12 .forgegate.v1.GetApprovalRequest\x1a!.forgegate.v1.GetApprovalResponse\"+\xb2\xd2\x18\x04\b\x01\x18\x01\x82\xd3\xe4\x93\x02\x1d\x12\x1b/v1/approvals/{approval_id}\x12\x85\x01\n" +
+	"\rCreateRelease\x12\".forgegate.v1.CreateReleaseRequest\x1a\x19.forgegate.v1.WriteResult\"0\xb2\xd2\x18\x04\b\x02 \x01\x82\xd3\xe4\x93\x02\":\x01*\"\x1d/v1/repos/{repo=*/*}/releases\x12\x8c\x01\n" +
+	"\vGetApproval\x12 .forgegate.v1.GetApprovalRequest\x1a!.forgegate.v1.GetApprovalResponse\"8\xb2\xd2\x18\x04\b\x01\x18\x01\x82\xd3\xe4\x93\x02*Z\v\x12\t/v1/holds\x12\x1b/v1/approvals/{approval_id}\x12\x97\x01\n" +
+	"\x10WithdrawApproval\x12%.forgegate.v1.WithdrawApprovalRequest\x1a!.forgegate.v1.GetApprovalResponse\"9\xb2\xd2\x18\x06\b\x03\x10\x01\x18\x01\x82\xd3\xe4\x93\x02):\x01*\"$/v1/approvals/{approval_id}/withdraw\x12\x85\x01\n" +
 	"\x0fSaveInstruction\x12$.forgegate.v1.SaveInstructionRequest\x1a%.forgegate.v1.SaveInstructionResponse\"%\xb2\xd2\x18\x06\b\x02\x10\x01\x18\x01\x82\xd3\xe4\x93\x02\x15:\x01*\"\x10/v1/instructions\x12\x82\x01\n" +
 	"\x0eGetInstruction\x12#.forgegate.v1.GetInstructionRequest\x1a$.forgegate.v1.GetInstructionResponse\"%\xb2\xd2\x18\x04\b\x01\x18\x01\x82\xd3\xe4\x93\x02\x17\x12\x15/v1/instructions/{id}\x12\x88\x01\n" +
 	"\fSubmitResult\x12!.forgegate.v1.SubmitResultRequest\x1a\".forgegate.v1.SubmitResultResponse\"1\xb2\xd2\x18\x06\b\x02\x10\x01\x18\x01\x82\xd3\xe4\x93\x02!:\x01*\"\x1c/v1/instructions/{id}/result\x12z\n" +
@@ -77,44 +80,48 @@ var file_forgegate_v1_gate_proto_goTypes = []any{
 	(*GetDiffRequest)(nil),           // 10: forgegate.v1.GetDiffRequest
 	(*ListPullRequestsRequest)(nil),  // 11: forgegate.v1.ListPullRequestsRequest
 	(*GetPullRequestRequest)(nil),    // 12: forgegate.v1.GetPullRequestRequest
-	(*GetRulesRequest)(nil),          // 13: forgegate.v1.GetRulesRequest
-	(*CreateIssueRequest)(nil),       // 14: forgegate.v1.CreateIssueRequest
-	(*UpdateIssueRequest)(nil),       // 15: forgegate.v1.UpdateIssueRequest
-	(*AddCommentRequest)(nil),        // 16: forgegate.v1.AddCommentRequest
-	(*UpdateCommentRequest)(nil),     // 17: forgegate.v1.UpdateCommentRequest
-	(*CreateBranchRequest)(nil),      // 18: forgegate.v1.CreateBranchRequest
-	(*DeleteBranchRequest)(nil),      // 19: forgegate.v1.DeleteBranchRequest
-	(*CommitFilesRequest)(nil),       // 20: forgegate.v1.CommitFilesRequest
-	(*CreatePullRequestRequest)(nil), // 21: forgegate.v1.CreatePullRequestRequest
-	(*UpdatePullRequestRequest)(nil), // 22: forgegate.v1.UpdatePullRequestRequest
-	(*ReviewPullRequestRequest)(nil), // 23: forgegate.v1.ReviewPullRequestRequest
-	(*MergePullRequestRequest)(nil),  // 24: forgegate.v1.MergePullRequestRequest
-	(*CreateReleaseRequest)(nil),     // 25: forgegate.v1.CreateReleaseRequest
-	(*GetApprovalRequest)(nil),       // 26: forgegate.v1.GetApprovalRequest
-	(*SaveInstructionRequest)(nil),   // 27: forgegate.v1.SaveInstructionRequest
-	(*GetInstructionRequest)(nil),    // 28: forgegate.v1.GetInstructionRequest
-	(*SubmitResultRequest)(nil),      // 29: forgegate.v1.SubmitResultRequest
-	(*GetResultRequest)(nil),         // 30: forgegate.v1.GetResultRequest
-	(*ListReposResponse)(nil),        // 31: forgegate.v1.ListReposResponse
-	(*ListIssuesResponse)(nil),       // 32: forgegate.v1.ListIssuesResponse
-	(*GetIssueResponse)(nil),         // 33: forgegate.v1.GetIssueResponse
-	(*GetIssueCommentsResponse)(nil), // 34: forgegate.v1.GetIssueCommentsResponse
-	(*ListLabelsResponse)(nil),       // 35: forgegate.v1.ListLabelsResponse
-	(*ListBranchesResponse)(nil),     // 36: forgegate.v1.ListBranchesResponse
-	(*ListCommitsResponse)(nil),      // 37: forgegate.v1.ListCommitsResponse
-	(*ListFilesResponse)(nil),        // 38: forgegate.v1.ListFilesResponse
-	(*ReadFilesResponse)(nil),        // 39: forgegate.v1.ReadFilesResponse
-	(*SearchCodeResponse)(nil),       // 40: forgegate.v1.SearchCodeResponse
-	(*GetDiffResponse)(nil),          // 41: forgegate.v1.GetDiffResponse
-	(*ListPullRequestsResponse)(nil), // 42: forgegate.v1.ListPullRequestsResponse
-	(*GetPullRequestResponse)(nil),   // 43: forgegate.v1.GetPullRequestResponse
-	(*GetRulesResponse)(nil),         // 44: forgegate.v1.GetRulesResponse
-	(*WriteResult)(nil),              // 45: forgegate.v1.WriteResult
-	(*GetApprovalResponse)(nil),      // 46: forgegate.v1.GetApprovalResponse
-	(*SaveInstructionResponse)(nil),  // 47: forgegate.v1.SaveInstructionResponse
-	(*GetInstructionResponse)(nil),   // 48: forgegate.v1.GetInstructionResponse
-	(*SubmitResultResponse)(nil),     // 49: forgegate.v1.SubmitResultResponse
-	(*GetResultResponse)(nil),        // 50: forgegate.v1.GetResultResponse
+	(*GetChecksRequest)(nil),         // 13: forgegate.v1.GetChecksRequest
+	(*GetRulesRequest)(nil),          // 14: forgegate.v1.GetRulesRequest
+	(*CreateIssueRequest)(nil),       // 15: forgegate.v1.CreateIssueRequest
+	(*UpdateIssueRequest)(nil),       // 16: forgegate.v1.UpdateIssueRequest
+	(*AddCommentRequest)(nil),        // 17: forgegate.v1.AddCommentRequest
+	(*UpdateCommentRequest)(nil),     // 18: forgegate.v1.UpdateCommentRequest
+	(*CreateBranchRequest)(nil),      // 19: forgegate.v1.CreateBranchRequest
+	(*DeleteBranchRequest)(nil),      // 20: forgegate.v1.DeleteBranchRequest
+	(*CommitFilesRequest)(nil),       // 21: forgegate.v1.CommitFilesRequest
+	(*CreatePullRequestRequest)(nil), // 22: forgegate.v1.CreatePullRequestRequest
+	(*UpdatePullRequestRequest)(nil), // 23: forgegate.v1.UpdatePullRequestRequest
+	(*ReviewPullRequestRequest)(nil), // 24: forgegate.v1.ReviewPullRequestRequest
+	(*RerunChecksRequest)(nil),       // 25: forgegate.v1.RerunChecksRequest
+	(*MergePullRequestRequest)(nil),  // 26: forgegate.v1.MergePullRequestRequest
+	(*CreateReleaseRequest)(nil),     // 27: forgegate.v1.CreateReleaseRequest
+	(*GetApprovalRequest)(nil),       // 28: forgegate.v1.GetApprovalRequest
+	(*WithdrawApprovalRequest)(nil),  // 29: forgegate.v1.WithdrawApprovalRequest
+	(*SaveInstructionRequest)(nil),   // 30: forgegate.v1.SaveInstructionRequest
+	(*GetInstructionRequest)(nil),    // 31: forgegate.v1.GetInstructionRequest
+	(*SubmitResultRequest)(nil),      // 32: forgegate.v1.SubmitResultRequest
+	(*GetResultRequest)(nil),         // 33: forgegate.v1.GetResultRequest
+	(*ListReposResponse)(nil),        // 34: forgegate.v1.ListReposResponse
+	(*ListIssuesResponse)(nil),       // 35: forgegate.v1.ListIssuesResponse
+	(*GetIssueResponse)(nil),         // 36: forgegate.v1.GetIssueResponse
+	(*GetIssueCommentsResponse)(nil), // 37: forgegate.v1.GetIssueCommentsResponse
+	(*ListLabelsResponse)(nil),       // 38: forgegate.v1.ListLabelsResponse
+	(*ListBranchesResponse)(nil),     // 39: forgegate.v1.ListBranchesResponse
+	(*ListCommitsResponse)(nil),      // 40: forgegate.v1.ListCommitsResponse
+	(*ListFilesResponse)(nil),        // 41: forgegate.v1.ListFilesResponse
+	(*ReadFilesResponse)(nil),        // 42: forgegate.v1.ReadFilesResponse
+	(*SearchCodeResponse)(nil),       // 43: forgegate.v1.SearchCodeResponse
+	(*GetDiffResponse)(nil),          // 44: forgegate.v1.GetDiffResponse
+	(*ListPullRequestsResponse)(nil), // 45: forgegate.v1.ListPullRequestsResponse
+	(*GetPullRequestResponse)(nil),   // 46: forgegate.v1.GetPullRequestResponse
+	(*GetChecksResponse)(nil),        // 47: forgegate.v1.GetChecksResponse
+	(*GetRulesResponse)(nil),         // 48: forgegate.v1.GetRulesResponse
+	(*WriteResult)(nil),              // 49: forgegate.v1.WriteResult
+	(*GetApprovalResponse)(nil),      // 50: forgegate.v1.GetApprovalResponse
+	(*SaveInstructionResponse)(nil),  // 51: forgegate.v1.SaveInstructionResponse
+	(*GetInstructionResponse)(nil),   // 52: forgegate.v1.GetInstructionResponse
+	(*SubmitResultResponse)(nil),     // 53: forgegate.v1.SubmitResultResponse
+	(*GetResultResponse)(nil),        // 54: forgegate.v1.GetResultResponse
 }
 var file_forgegate_v1_gate_proto_depIdxs = []int32{
 	0,  // 0: forgegate.v1.GateService.ListRepos:input_type -> forgegate.v1.ListReposRequest
@@ -130,57 +137,63 @@ var file_forgegate_v1_gate_proto_depIdxs = []int32{
 	10, // 10: forgegate.v1.GateService.GetDiff:input_type -> forgegate.v1.GetDiffRequest
 	11, // 11: forgegate.v1.GateService.ListPullRequests:input_type -> forgegate.v1.ListPullRequestsRequest
 	12, // 12: forgegate.v1.GateService.GetPullRequest:input_type -> forgegate.v1.GetPullRequestRequest
-	13, // 13: forgegate.v1.GateService.GetRules:input_type -> forgegate.v1.GetRulesRequest
-	14, // 14: forgegate.v1.GateService.CreateIssue:input_type -> forgegate.v1.CreateIssueRequest
-	15, // 15: forgegate.v1.GateService.UpdateIssue:input_type -> forgegate.v1.UpdateIssueRequest
-	16, // 16: forgegate.v1.GateService.AddComment:input_type -> forgegate.v1.AddCommentRequest
-	17, // 17: forgegate.v1.GateService.UpdateComment:input_type -> forgegate.v1.UpdateCommentRequest
-	18, // 18: forgegate.v1.GateService.CreateBranch:input_type -> forgegate.v1.CreateBranchRequest
-	19, // 19: forgegate.v1.GateService.DeleteBranch:input_type -> forgegate.v1.DeleteBranchRequest
-	20, // 20: forgegate.v1.GateService.CommitFiles:input_type -> forgegate.v1.CommitFilesRequest
-	21, // 21: forgegate.v1.GateService.CreatePullRequest:input_type -> forgegate.v1.CreatePullRequestRequest
-	22, // 22: forgegate.v1.GateService.UpdatePullRequest:input_type -> forgegate.v1.UpdatePullRequestRequest
-	23, // 23: forgegate.v1.GateService.ReviewPullRequest:input_type -> forgegate.v1.ReviewPullRequestRequest
-	24, // 24: forgegate.v1.GateService.MergePullRequest:input_type -> forgegate.v1.MergePullRequestRequest
-	25, // 25: forgegate.v1.GateService.CreateRelease:input_type -> forgegate.v1.CreateReleaseRequest
-	26, // 26: forgegate.v1.GateService.GetApproval:input_type -> forgegate.v1.GetApprovalRequest
-	27, // 27: forgegate.v1.GateService.SaveInstruction:input_type -> forgegate.v1.SaveInstructionRequest
-	28, // 28: forgegate.v1.GateService.GetInstruction:input_type -> forgegate.v1.GetInstructionRequest
-	29, // 29: forgegate.v1.GateService.SubmitResult:input_type -> forgegate.v1.SubmitResultRequest
-	30, // 30: forgegate.v1.GateService.GetResult:input_type -> forgegate.v1.GetResultRequest
-	31, // 31: forgegate.v1.GateService.ListRepos:output_type -> forgegate.v1.ListReposResponse
-	32, // 32: forgegate.v1.GateService.ListIssues:output_type -> forgegate.v1.ListIssuesResponse
-	33, // 33: forgegate.v1.GateService.GetIssue:output_type -> forgegate.v1.GetIssueResponse
-	34, // 34: forgegate.v1.GateService.GetIssueComments:output_type -> forgegate.v1.GetIssueCommentsResponse
-	35, // 35: forgegate.v1.GateService.ListLabels:output_type -> forgegate.v1.ListLabelsResponse
-	36, // 36: forgegate.v1.GateService.ListBranches:output_type -> forgegate.v1.ListBranchesResponse
-	37, // 37: forgegate.v1.GateService.ListCommits:output_type -> forgegate.v1.ListCommitsResponse
-	38, // 38: forgegate.v1.GateService.ListFiles:output_type -> forgegate.v1.ListFilesResponse
-	39, // 39: forgegate.v1.GateService.ReadFiles:output_type -> forgegate.v1.ReadFilesResponse
-	40, // 40: forgegate.v1.GateService.SearchCode:output_type -> forgegate.v1.SearchCodeResponse
-	41, // 41: forgegate.v1.GateService.GetDiff:output_type -> forgegate.v1.GetDiffResponse
-	42, // 42: forgegate.v1.GateService.ListPullRequests:output_type -> forgegate.v1.ListPullRequestsResponse
-	43, // 43: forgegate.v1.GateService.GetPullRequest:output_type -> forgegate.v1.GetPullRequestResponse
-	44, // 44: forgegate.v1.GateService.GetRules:output_type -> forgegate.v1.GetRulesResponse
-	45, // 45: forgegate.v1.GateService.CreateIssue:output_type -> forgegate.v1.WriteResult
-	45, // 46: forgegate.v1.GateService.UpdateIssue:output_type -> forgegate.v1.WriteResult
-	45, // 47: forgegate.v1.GateService.AddComment:output_type -> forgegate.v1.WriteResult
-	45, // 48: forgegate.v1.GateService.UpdateComment:output_type -> forgegate.v1.WriteResult
-	45, // 49: forgegate.v1.GateService.CreateBranch:output_type -> forgegate.v1.WriteResult
-	45, // 50: forgegate.v1.GateService.DeleteBranch:output_type -> forgegate.v1.WriteResult
-	45, // 51: forgegate.v1.GateService.CommitFiles:output_type -> forgegate.v1.WriteResult
-	45, // 52: forgegate.v1.GateService.CreatePullRequest:output_type -> forgegate.v1.WriteResult
-	45, // 53: forgegate.v1.GateService.UpdatePullRequest:output_type -> forgegate.v1.WriteResult
-	45, // 54: forgegate.v1.GateService.ReviewPullRequest:output_type -> forgegate.v1.WriteResult
-	45, // 55: forgegate.v1.GateService.MergePullRequest:output_type -> forgegate.v1.WriteResult
-	45, // 56: forgegate.v1.GateService.CreateRelease:output_type -> forgegate.v1.WriteResult
-	46, // 57: forgegate.v1.GateService.GetApproval:output_type -> forgegate.v1.GetApprovalResponse
-	47, // 58: forgegate.v1.GateService.SaveInstruction:output_type -> forgegate.v1.SaveInstructionResponse
-	48, // 59: forgegate.v1.GateService.GetInstruction:output_type -> forgegate.v1.GetInstructionResponse
-	49, // 60: forgegate.v1.GateService.SubmitResult:output_type -> forgegate.v1.SubmitResultResponse
-	50, // 61: forgegate.v1.GateService.GetResult:output_type -> forgegate.v1.GetResultResponse
-	31, // [31:62] is the sub-list for method output_type
-	0,  // [0:31] is the sub-list for method input_type
+	13, // 13: forgegate.v1.GateService.GetChecks:input_type -> forgegate.v1.GetChecksRequest
+	14, // 14: forgegate.v1.GateService.GetRules:input_type -> forgegate.v1.GetRulesRequest
+	15, // 15: forgegate.v1.GateService.CreateIssue:input_type -> forgegate.v1.CreateIssueRequest
+	16, // 16: forgegate.v1.GateService.UpdateIssue:input_type -> forgegate.v1.UpdateIssueRequest
+	17, // 17: forgegate.v1.GateService.AddComment:input_type -> forgegate.v1.AddCommentRequest
+	18, // 18: forgegate.v1.GateService.UpdateComment:input_type -> forgegate.v1.UpdateCommentRequest
+	19, // 19: forgegate.v1.GateService.CreateBranch:input_type -> forgegate.v1.CreateBranchRequest
+	20, // 20: forgegate.v1.GateService.DeleteBranch:input_type -> forgegate.v1.DeleteBranchRequest
+	21, // 21: forgegate.v1.GateService.CommitFiles:input_type -> forgegate.v1.CommitFilesRequest
+	22, // 22: forgegate.v1.GateService.CreatePullRequest:input_type -> forgegate.v1.CreatePullRequestRequest
+	23, // 23: forgegate.v1.GateService.UpdatePullRequest:input_type -> forgegate.v1.UpdatePullRequestRequest
+	24, // 24: forgegate.v1.GateService.ReviewPullRequest:input_type -> forgegate.v1.ReviewPullRequestRequest
+	25, // 25: forgegate.v1.GateService.RerunChecks:input_type -> forgegate.v1.RerunChecksRequest
+	26, // 26: forgegate.v1.GateService.MergePullRequest:input_type -> forgegate.v1.MergePullRequestRequest
+	27, // 27: forgegate.v1.GateService.CreateRelease:input_type -> forgegate.v1.CreateReleaseRequest
+	28, // 28: forgegate.v1.GateService.GetApproval:input_type -> forgegate.v1.GetApprovalRequest
+	29, // 29: forgegate.v1.GateService.WithdrawApproval:input_type -> forgegate.v1.WithdrawApprovalRequest
+	30, // 30: forgegate.v1.GateService.SaveInstruction:input_type -> forgegate.v1.SaveInstructionRequest
+	31, // 31: forgegate.v1.GateService.GetInstruction:input_type -> forgegate.v1.GetInstructionRequest
+	32, // 32: forgegate.v1.GateService.SubmitResult:input_type -> forgegate.v1.SubmitResultRequest
+	33, // 33: forgegate.v1.GateService.GetResult:input_type -> forgegate.v1.GetResultRequest
+	34, // 34: forgegate.v1.GateService.ListRepos:output_type -> forgegate.v1.ListReposResponse
+	35, // 35: forgegate.v1.GateService.ListIssues:output_type -> forgegate.v1.ListIssuesResponse
+	36, // 36: forgegate.v1.GateService.GetIssue:output_type -> forgegate.v1.GetIssueResponse
+	37, // 37: forgegate.v1.GateService.GetIssueComments:output_type -> forgegate.v1.GetIssueCommentsResponse
+	38, // 38: forgegate.v1.GateService.ListLabels:output_type -> forgegate.v1.ListLabelsResponse
+	39, // 39: forgegate.v1.GateService.ListBranches:output_type -> forgegate.v1.ListBranchesResponse
+	40, // 40: forgegate.v1.GateService.ListCommits:output_type -> forgegate.v1.ListCommitsResponse
+	41, // 41: forgegate.v1.GateService.ListFiles:output_type -> forgegate.v1.ListFilesResponse
+	42, // 42: forgegate.v1.GateService.ReadFiles:output_type -> forgegate.v1.ReadFilesResponse
+	43, // 43: forgegate.v1.GateService.SearchCode:output_type -> forgegate.v1.SearchCodeResponse
+	44, // 44: forgegate.v1.GateService.GetDiff:output_type -> forgegate.v1.GetDiffResponse
+	45, // 45: forgegate.v1.GateService.ListPullRequests:output_type -> forgegate.v1.ListPullRequestsResponse
+	46, // 46: forgegate.v1.GateService.GetPullRequest:output_type -> forgegate.v1.GetPullRequestResponse
+	47, // 47: forgegate.v1.GateService.GetChecks:output_type -> forgegate.v1.GetChecksResponse
+	48, // 48: forgegate.v1.GateService.GetRules:output_type -> forgegate.v1.GetRulesResponse
+	49, // 49: forgegate.v1.GateService.CreateIssue:output_type -> forgegate.v1.WriteResult
+	49, // 50: forgegate.v1.GateService.UpdateIssue:output_type -> forgegate.v1.WriteResult
+	49, // 51: forgegate.v1.GateService.AddComment:output_type -> forgegate.v1.WriteResult
+	49, // 52: forgegate.v1.GateService.UpdateComment:output_type -> forgegate.v1.WriteResult
+	49, // 53: forgegate.v1.GateService.CreateBranch:output_type -> forgegate.v1.WriteResult
+	49, // 54: forgegate.v1.GateService.DeleteBranch:output_type -> forgegate.v1.WriteResult
+	49, // 55: forgegate.v1.GateService.CommitFiles:output_type -> forgegate.v1.WriteResult
+	49, // 56: forgegate.v1.GateService.CreatePullRequest:output_type -> forgegate.v1.WriteResult
+	49, // 57: forgegate.v1.GateService.UpdatePullRequest:output_type -> forgegate.v1.WriteResult
+	49, // 58: forgegate.v1.GateService.ReviewPullRequest:output_type -> forgegate.v1.WriteResult
+	49, // 59: forgegate.v1.GateService.RerunChecks:output_type -> forgegate.v1.WriteResult
+	49, // 60: forgegate.v1.GateService.MergePullRequest:output_type -> forgegate.v1.WriteResult
+	49, // 61: forgegate.v1.GateService.CreateRelease:output_type -> forgegate.v1.WriteResult
+	50, // 62: forgegate.v1.GateService.GetApproval:output_type -> forgegate.v1.GetApprovalResponse
+	50, // 63: forgegate.v1.GateService.WithdrawApproval:output_type -> forgegate.v1.GetApprovalResponse
+	51, // 64: forgegate.v1.GateService.SaveInstruction:output_type -> forgegate.v1.SaveInstructionResponse
+	52, // 65: forgegate.v1.GateService.GetInstruction:output_type -> forgegate.v1.GetInstructionResponse
+	53, // 66: forgegate.v1.GateService.SubmitResult:output_type -> forgegate.v1.SubmitResultResponse
+	54, // 67: forgegate.v1.GateService.GetResult:output_type -> forgegate.v1.GetResultResponse
+	34, // [34:68] is the sub-list for method output_type
+	0,  // [0:34] is the sub-list for method input_type
 	0,  // [0:0] is the sub-list for extension type_name
 	0,  // [0:0] is the sub-list for extension extendee
 	0,  // [0:0] is the sub-list for field type_name

@@ -32,6 +32,7 @@ const (
 	GateService_GetDiff_FullMethodName           = "/forgegate.v1.GateService/GetDiff"
 	GateService_ListPullRequests_FullMethodName  = "/forgegate.v1.GateService/ListPullRequests"
 	GateService_GetPullRequest_FullMethodName    = "/forgegate.v1.GateService/GetPullRequest"
+	GateService_GetChecks_FullMethodName         = "/forgegate.v1.GateService/GetChecks"
 	GateService_GetRules_FullMethodName          = "/forgegate.v1.GateService/GetRules"
 	GateService_CreateIssue_FullMethodName       = "/forgegate.v1.GateService/CreateIssue"
 	GateService_UpdateIssue_FullMethodName       = "/forgegate.v1.GateService/UpdateIssue"
@@ -43,9 +44,11 @@ const (
 	GateService_CreatePullRequest_FullMethodName = "/forgegate.v1.GateService/CreatePullRequest"
 	GateService_UpdatePullRequest_FullMethodName = "/forgegate.v1.GateService/UpdatePullRequest"
 	GateService_ReviewPullRequest_FullMethodName = "/forgegate.v1.GateService/ReviewPullRequest"
+	GateService_RerunChecks_FullMethodName       = "/forgegate.v1.GateService/RerunChecks"
 	GateService_MergePullRequest_FullMethodName  = "/forgegate.v1.GateService/MergePullRequest"
 	GateService_CreateRelease_FullMethodName     = "/forgegate.v1.GateService/CreateRelease"
 	GateService_GetApproval_FullMethodName       = "/forgegate.v1.GateService/GetApproval"
+	GateService_WithdrawApproval_FullMethodName  = "/forgegate.v1.GateService/WithdrawApproval"
 	GateService_SaveInstruction_FullMethodName   = "/forgegate.v1.GateService/SaveInstruction"
 	GateService_GetInstruction_FullMethodName    = "/forgegate.v1.GateService/GetInstruction"
 	GateService_SubmitResult_FullMethodName      = "/forgegate.v1.GateService/SubmitResult"
@@ -80,12 +83,14 @@ type GateServiceClient interface {
 	ReadFiles(ctx context.Context, in *ReadFilesRequest, opts ...grpc.CallOption) (*ReadFilesResponse, error)
 	// Find lines in files, like grep.
 	SearchCode(ctx context.Context, in *SearchCodeRequest, opts ...grpc.CallOption) (*SearchCodeResponse, error)
-	// Get the diff of a pull request, or of head since it left base.
+	// Get the diff of a pull request, of one commit, or of head since it left base.
 	GetDiff(ctx context.Context, in *GetDiffRequest, opts ...grpc.CallOption) (*GetDiffResponse, error)
 	// List pull requests, newest first.
 	ListPullRequests(ctx context.Context, in *ListPullRequestsRequest, opts ...grpc.CallOption) (*ListPullRequestsResponse, error)
 	// Read a pull request with its files, reviews, open threads and checks.
 	GetPullRequest(ctx context.Context, in *GetPullRequestRequest, opts ...grpc.CallOption) (*GetPullRequestResponse, error)
+	// Read the CI results of any ref.
+	GetChecks(ctx context.Context, in *GetChecksRequest, opts ...grpc.CallOption) (*GetChecksResponse, error)
 	// Read the rules that your writes must meet, such as the team's title and branch formats.
 	GetRules(ctx context.Context, in *GetRulesRequest, opts ...grpc.CallOption) (*GetRulesResponse, error)
 	// Open an issue.
@@ -104,16 +109,20 @@ type GateServiceClient interface {
 	CommitFiles(ctx context.Context, in *CommitFilesRequest, opts ...grpc.CallOption) (*WriteResult, error)
 	// Open a pull request. If one is open for head already, it is returned.
 	CreatePullRequest(ctx context.Context, in *CreatePullRequestRequest, opts ...grpc.CallOption) (*WriteResult, error)
-	// Edit or close a pull request. What you leave out stays as it is.
+	// Edit, retarget or close a pull request. What you leave out stays as it is.
 	UpdatePullRequest(ctx context.Context, in *UpdatePullRequestRequest, opts ...grpc.CallOption) (*WriteResult, error)
 	// Review a pull request, with comments on lines of its diff.
 	ReviewPullRequest(ctx context.Context, in *ReviewPullRequestRequest, opts ...grpc.CallOption) (*WriteResult, error)
+	// Run a branch's failed CI jobs again.
+	RerunChecks(ctx context.Context, in *RerunChecksRequest, opts ...grpc.CallOption) (*WriteResult, error)
 	// Merge a pull request that has the checks and reviews it needs.
 	MergePullRequest(ctx context.Context, in *MergePullRequestRequest, opts ...grpc.CallOption) (*WriteResult, error)
 	// Publish a release, and its tag if that is new.
 	CreateRelease(ctx context.Context, in *CreateReleaseRequest, opts ...grpc.CallOption) (*WriteResult, error)
-	// See what became of a write that was held for a person.
+	// See what became of a held write. Without approval_id, list yours that still wait.
 	GetApproval(ctx context.Context, in *GetApprovalRequest, opts ...grpc.CallOption) (*GetApprovalResponse, error)
+	// Take back a held write.
+	WithdrawApproval(ctx context.Context, in *WithdrawApprovalRequest, opts ...grpc.CallOption) (*GetApprovalResponse, error)
 	// Save an instruction for another agent, who can read it once a person releases it. Nothing is ever overwritten.
 	SaveInstruction(ctx context.Context, in *SaveInstructionRequest, opts ...grpc.CallOption) (*SaveInstructionResponse, error)
 	// Read an instruction released to you. The person gives you its id: never guess one.
@@ -262,6 +271,16 @@ func (c *gateServiceClient) GetPullRequest(ctx context.Context, in *GetPullReque
 	return out, nil
 }
 
+func (c *gateServiceClient) GetChecks(ctx context.Context, in *GetChecksRequest, opts ...grpc.CallOption) (*GetChecksResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetChecksResponse)
+	err := c.cc.Invoke(ctx, GateService_GetChecks_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *gateServiceClient) GetRules(ctx context.Context, in *GetRulesRequest, opts ...grpc.CallOption) (*GetRulesResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(GetRulesResponse)
@@ -372,6 +391,16 @@ func (c *gateServiceClient) ReviewPullRequest(ctx context.Context, in *ReviewPul
 	return out, nil
 }
 
+func (c *gateServiceClient) RerunChecks(ctx context.Context, in *RerunChecksRequest, opts ...grpc.CallOption) (*WriteResult, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(WriteResult)
+	err := c.cc.Invoke(ctx, GateService_RerunChecks_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *gateServiceClient) MergePullRequest(ctx context.Context, in *MergePullRequestRequest, opts ...grpc.CallOption) (*WriteResult, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(WriteResult)
@@ -396,6 +425,16 @@ func (c *gateServiceClient) GetApproval(ctx context.Context, in *GetApprovalRequ
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(GetApprovalResponse)
 	err := c.cc.Invoke(ctx, GateService_GetApproval_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *gateServiceClient) WithdrawApproval(ctx context.Context, in *WithdrawApprovalRequest, opts ...grpc.CallOption) (*GetApprovalResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetApprovalResponse)
+	err := c.cc.Invoke(ctx, GateService_WithdrawApproval_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -470,12 +509,14 @@ type GateServiceServer interface {
 	ReadFiles(context.Context, *ReadFilesRequest) (*ReadFilesResponse, error)
 	// Find lines in files, like grep.
 	SearchCode(context.Context, *SearchCodeRequest) (*SearchCodeResponse, error)
-	// Get the diff of a pull request, or of head since it left base.
+	// Get the diff of a pull request, of one commit, or of head since it left base.
 	GetDiff(context.Context, *GetDiffRequest) (*GetDiffResponse, error)
 	// List pull requests, newest first.
 	ListPullRequests(context.Context, *ListPullRequestsRequest) (*ListPullRequestsResponse, error)
 	// Read a pull request with its files, reviews, open threads and checks.
 	GetPullRequest(context.Context, *GetPullRequestRequest) (*GetPullRequestResponse, error)
+	// Read the CI results of any ref.
+	GetChecks(context.Context, *GetChecksRequest) (*GetChecksResponse, error)
 	// Read the rules that your writes must meet, such as the team's title and branch formats.
 	GetRules(context.Context, *GetRulesRequest) (*GetRulesResponse, error)
 	// Open an issue.
@@ -494,16 +535,20 @@ type GateServiceServer interface {
 	CommitFiles(context.Context, *CommitFilesRequest) (*WriteResult, error)
 	// Open a pull request. If one is open for head already, it is returned.
 	CreatePullRequest(context.Context, *CreatePullRequestRequest) (*WriteResult, error)
-	// Edit or close a pull request. What you leave out stays as it is.
+	// Edit, retarget or close a pull request. What you leave out stays as it is.
 	UpdatePullRequest(context.Context, *UpdatePullRequestRequest) (*WriteResult, error)
 	// Review a pull request, with comments on lines of its diff.
 	ReviewPullRequest(context.Context, *ReviewPullRequestRequest) (*WriteResult, error)
+	// Run a branch's failed CI jobs again.
+	RerunChecks(context.Context, *RerunChecksRequest) (*WriteResult, error)
 	// Merge a pull request that has the checks and reviews it needs.
 	MergePullRequest(context.Context, *MergePullRequestRequest) (*WriteResult, error)
 	// Publish a release, and its tag if that is new.
 	CreateRelease(context.Context, *CreateReleaseRequest) (*WriteResult, error)
-	// See what became of a write that was held for a person.
+	// See what became of a held write. Without approval_id, list yours that still wait.
 	GetApproval(context.Context, *GetApprovalRequest) (*GetApprovalResponse, error)
+	// Take back a held write.
+	WithdrawApproval(context.Context, *WithdrawApprovalRequest) (*GetApprovalResponse, error)
 	// Save an instruction for another agent, who can read it once a person releases it. Nothing is ever overwritten.
 	SaveInstruction(context.Context, *SaveInstructionRequest) (*SaveInstructionResponse, error)
 	// Read an instruction released to you. The person gives you its id: never guess one.
@@ -561,6 +606,9 @@ func (UnimplementedGateServiceServer) ListPullRequests(context.Context, *ListPul
 func (UnimplementedGateServiceServer) GetPullRequest(context.Context, *GetPullRequestRequest) (*GetPullRequestResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetPullRequest not implemented")
 }
+func (UnimplementedGateServiceServer) GetChecks(context.Context, *GetChecksRequest) (*GetChecksResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetChecks not implemented")
+}
 func (UnimplementedGateServiceServer) GetRules(context.Context, *GetRulesRequest) (*GetRulesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetRules not implemented")
 }
@@ -594,6 +642,9 @@ func (UnimplementedGateServiceServer) UpdatePullRequest(context.Context, *Update
 func (UnimplementedGateServiceServer) ReviewPullRequest(context.Context, *ReviewPullRequestRequest) (*WriteResult, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReviewPullRequest not implemented")
 }
+func (UnimplementedGateServiceServer) RerunChecks(context.Context, *RerunChecksRequest) (*WriteResult, error) {
+	return nil, status.Error(codes.Unimplemented, "method RerunChecks not implemented")
+}
 func (UnimplementedGateServiceServer) MergePullRequest(context.Context, *MergePullRequestRequest) (*WriteResult, error) {
 	return nil, status.Error(codes.Unimplemented, "method MergePullRequest not implemented")
 }
@@ -602,6 +653,9 @@ func (UnimplementedGateServiceServer) CreateRelease(context.Context, *CreateRele
 }
 func (UnimplementedGateServiceServer) GetApproval(context.Context, *GetApprovalRequest) (*GetApprovalResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetApproval not implemented")
+}
+func (UnimplementedGateServiceServer) WithdrawApproval(context.Context, *WithdrawApprovalRequest) (*GetApprovalResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method WithdrawApproval not implemented")
 }
 func (UnimplementedGateServiceServer) SaveInstruction(context.Context, *SaveInstructionRequest) (*SaveInstructionResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method SaveInstruction not implemented")
@@ -870,6 +924,24 @@ func _GateService_GetPullRequest_Handler(srv interface{}, ctx context.Context, d
 	return interceptor(ctx, in, info, handler)
 }
 
+func _GateService_GetChecks_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetChecksRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(GateServiceServer).GetChecks(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: GateService_GetChecks_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(GateServiceServer).GetChecks(ctx, req.(*GetChecksRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _GateService_GetRules_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetRulesRequest)
 	if err := dec(in); err != nil {
@@ -1068,6 +1140,24 @@ func _GateService_ReviewPullRequest_Handler(srv interface{}, ctx context.Context
 	return interceptor(ctx, in, info, handler)
 }
 
+func _GateService_RerunChecks_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RerunChecksRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(GateServiceServer).RerunChecks(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: GateService_RerunChecks_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(GateServiceServer).RerunChecks(ctx, req.(*RerunChecksRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _GateService_MergePullRequest_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(MergePullRequestRequest)
 	if err := dec(in); err != nil {
@@ -1118,6 +1208,24 @@ func _GateService_GetApproval_Handler(srv interface{}, ctx context.Context, dec 
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(GateServiceServer).GetApproval(ctx, req.(*GetApprovalRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _GateService_WithdrawApproval_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(WithdrawApprovalRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(GateServiceServer).WithdrawApproval(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: GateService_WithdrawApproval_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(GateServiceServer).WithdrawApproval(ctx, req.(*WithdrawApprovalRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -1254,6 +1362,10 @@ var GateService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _GateService_GetPullRequest_Handler,
 		},
 		{
+			MethodName: "GetChecks",
+			Handler:    _GateService_GetChecks_Handler,
+		},
+		{
 			MethodName: "GetRules",
 			Handler:    _GateService_GetRules_Handler,
 		},
@@ -1298,6 +1410,10 @@ var GateService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _GateService_ReviewPullRequest_Handler,
 		},
 		{
+			MethodName: "RerunChecks",
+			Handler:    _GateService_RerunChecks_Handler,
+		},
+		{
 			MethodName: "MergePullRequest",
 			Handler:    _GateService_MergePullRequest_Handler,
 		},
@@ -1308,6 +1424,10 @@ var GateService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetApproval",
 			Handler:    _GateService_GetApproval_Handler,
+		},
+		{
+			MethodName: "WithdrawApproval",
+			Handler:    _GateService_WithdrawApproval_Handler,
 		},
 		{
 			MethodName: "SaveInstruction",

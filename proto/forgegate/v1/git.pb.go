@@ -189,11 +189,14 @@ func (x *UploadPackRequest) GetData() []byte {
 }
 
 type PushRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Repo          string                 `protobuf:"bytes,1,opt,name=repo,proto3" json:"repo,omitempty"`
-	Commands      []*PushCommand         `protobuf:"bytes,2,rep,name=commands,proto3" json:"commands,omitempty"`
-	Options       []string               `protobuf:"bytes,3,rep,name=options,proto3" json:"options,omitempty"`
-	Data          []byte                 `protobuf:"bytes,4,opt,name=data,proto3" json:"data,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Repo     string                 `protobuf:"bytes,1,opt,name=repo,proto3" json:"repo,omitempty"`
+	Commands []*PushCommand         `protobuf:"bytes,2,rep,name=commands,proto3" json:"commands,omitempty"`
+	// Only "ask=REASON" is taken.
+	Options []string `protobuf:"bytes,3,rep,name=options,proto3" json:"options,omitempty"`
+	Data    []byte   `protobuf:"bytes,4,opt,name=data,proto3" json:"data,omitempty"`
+	// git asks that all commands land, or none.
+	Atomic        bool `protobuf:"varint,5,opt,name=atomic,proto3" json:"atomic,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -254,6 +257,13 @@ func (x *PushRequest) GetData() []byte {
 		return x.Data
 	}
 	return nil
+}
+
+func (x *PushRequest) GetAtomic() bool {
+	if x != nil {
+		return x.Atomic
+	}
+	return false
 }
 
 // PushCommand is one line of a push as git sent it. An absent commit is empty, not zeros.
@@ -331,12 +341,13 @@ const file_forgegate_v1_git_proto_rawDesc = "" +
 	"\x11UploadPackRequest\x12\x12\n" +
 	"\x04repo\x18\x01 \x01(\tR\x04repo\x12\x1a\n" +
 	"\bprotocol\x18\x02 \x01(\tR\bprotocol\x12\x12\n" +
-	"\x04data\x18\x03 \x01(\fR\x04data\"\x86\x01\n" +
+	"\x04data\x18\x03 \x01(\fR\x04data\"\x9e\x01\n" +
 	"\vPushRequest\x12\x12\n" +
 	"\x04repo\x18\x01 \x01(\tR\x04repo\x125\n" +
 	"\bcommands\x18\x02 \x03(\v2\x19.forgegate.v1.PushCommandR\bcommands\x12\x18\n" +
 	"\aoptions\x18\x03 \x03(\tR\aoptions\x12\x12\n" +
-	"\x04data\x18\x04 \x01(\fR\x04data\"]\n" +
+	"\x04data\x18\x04 \x01(\fR\x04data\x12\x16\n" +
+	"\x06atomic\x18\x05 \x01(\bR\x06atomic\"]\n" +
 	"\vPushCommand\x12\x10\n" +
 	"\x03ref\x18\x01 \x01(\tR\x03ref\x12\x1d\n" +
 	"\n" +

@@ -34,7 +34,7 @@ type GitServiceClient interface {
 	Advertise(ctx context.Context, in *AdvertiseRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[GitData], error)
 	// UploadPack answers POST git-upload-pack. The first message has the header; data follows.
 	UploadPack(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[UploadPackRequest, GitData], error)
-	// Push judges and performs one ref update. The first message has the header; the pack follows.
+	// Push judges and performs each ref update by itself. The first message has the header; the pack follows.
 	Push(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[PushRequest, WriteResult], error)
 }
 
@@ -101,7 +101,7 @@ type GitServiceServer interface {
 	Advertise(*AdvertiseRequest, grpc.ServerStreamingServer[GitData]) error
 	// UploadPack answers POST git-upload-pack. The first message has the header; data follows.
 	UploadPack(grpc.BidiStreamingServer[UploadPackRequest, GitData]) error
-	// Push judges and performs one ref update. The first message has the header; the pack follows.
+	// Push judges and performs each ref update by itself. The first message has the header; the pack follows.
 	Push(grpc.ClientStreamingServer[PushRequest, WriteResult]) error
 	mustEmbedUnimplementedGitServiceServer()
 }

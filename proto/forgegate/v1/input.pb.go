@@ -47,7 +47,7 @@ type Input struct {
 	Title string `protobuf:"bytes,11,opt,name=title,proto3" json:"title,omitempty"`
 	// The new body, comment, review or release notes without the gate's footer, if `changes` has "body".
 	Body string `protobuf:"bytes,12,opt,name=body,proto3" json:"body,omitempty"`
-	// The fields that the write sets: "title", "body", "state", "labels", "assignees", "milestone", "draft", "reviewers",
+	// The fields that the write sets: "title", "body", "state", "labels", "assignees", "milestone", "draft", "reviewers", "base",
 	// or "status" for the verdict of `check pr`.
 	Changes []string `protobuf:"bytes,13,rep,name=changes,proto3" json:"changes,omitempty"`
 	// The existing thing that is touched. For a write to a branch: the issue that the branch's name refers to.
@@ -93,7 +93,9 @@ type Input struct {
 	// A release is of a commit that neither the default branch nor a protected one has.
 	Unreviewed bool `protobuf:"varint,36,opt,name=unreviewed,proto3" json:"unreviewed,omitempty"`
 	// The text that `body` replaces.
-	FormerBody    string `protobuf:"bytes,37,opt,name=former_body,json=formerBody,proto3" json:"former_body,omitempty"`
+	FormerBody string `protobuf:"bytes,37,opt,name=former_body,json=formerBody,proto3" json:"former_body,omitempty"`
+	// The caller's reason for asking a person, if a rule in `approvals.askable` refuses the write.
+	Ask           string `protobuf:"bytes,38,opt,name=ask,proto3" json:"ask,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -387,6 +389,13 @@ func (x *Input) GetFormerBody() string {
 	return ""
 }
 
+func (x *Input) GetAsk() string {
+	if x != nil {
+		return x.Ask
+	}
+	return ""
+}
+
 // Caller is one agent for one owner. Budgets, history and ownership belong to its id.
 type Caller struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -592,7 +601,7 @@ func (x *RepoFacts) GetDefaultBranch() string {
 	return ""
 }
 
-// BranchFacts is the branch that is written, or a pull request's head. Of an existing pull
+// BranchFacts is the branch that is written or whose checks run again, or a pull request's head. Of an existing pull
 // request only the name is known, and of a new one not `protected` or `auto_merge`.
 type BranchFacts struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -619,7 +628,12 @@ type BranchFacts struct {
 	OthersPulls []int32 `protobuf:"varint,11,rep,packed,name=others_pulls,json=othersPulls,proto3" json:"others_pulls,omitempty"`
 	// For a new or rewritten branch: its `files.ci` that the default branch has since deleted, or changed beyond version
 	// pins, and that no protected or denied branch, open pull request or branch of the caller's still has.
-	OutdatedCi    []string `protobuf:"bytes,12,rep,name=outdated_ci,json=outdatedCi,proto3" json:"outdated_ci,omitempty"`
+	OutdatedCi []string `protobuf:"bytes,12,rep,name=outdated_ci,json=outdatedCi,proto3" json:"outdated_ci,omitempty"`
+	// The author of its pull request has called on the caller there, within a day.
+	Invited bool `protobuf:"varint,13,opt,name=invited,proto3" json:"invited,omitempty"`
+	// For a rewrite or a deletion: the commits that it drops and the caller did not write, each as its short id and subject.
+	// A merge with no change of its own is not among them.
+	OthersCommits []string `protobuf:"bytes,14,rep,name=others_commits,json=othersCommits,proto3" json:"others_commits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -738,6 +752,20 @@ func (x *BranchFacts) GetOutdatedCi() []string {
 	return nil
 }
 
+func (x *BranchFacts) GetInvited() bool {
+	if x != nil {
+		return x.Invited
+	}
+	return false
+}
+
+func (x *BranchFacts) GetOthersCommits() []string {
+	if x != nil {
+		return x.OthersCommits
+	}
+	return nil
+}
+
 // Gained is about the files that come with commits which are on the forge already, where neither the default branch
 // nor a protected one has that content, and no person has approved it for this branch. The rules judge those files
 // as if the caller had committed them.
@@ -816,6 +844,8 @@ type CommitFacts struct {
 	Root bool `protobuf:"varint,5,opt,name=root,proto3" json:"root,omitempty"`
 	// If it says that it was cherry-picked from a commit of the default branch: the message of that one.
 	PickedMessage string `protobuf:"bytes,6,opt,name=picked_message,json=pickedMessage,proto3" json:"picked_message,omitempty"`
+	// The outsider's pull request that it is from, or 0.
+	OutsidePull   int32 `protobuf:"varint,7,opt,name=outside_pull,json=outsidePull,proto3" json:"outside_pull,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -892,6 +922,13 @@ func (x *CommitFacts) GetPickedMessage() string {
 	return ""
 }
 
+func (x *CommitFacts) GetOutsidePull() int32 {
+	if x != nil {
+		return x.OutsidePull
+	}
+	return 0
+}
+
 type FileFacts struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Path  string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
@@ -927,7 +964,9 @@ type FileFacts struct {
 	// The other paths that it has through symlinks, on this branch or the default one.
 	LinkedAs []string `protobuf:"bytes,19,rep,name=linked_as,json=linkedAs,proto3" json:"linked_as,omitempty"`
 	// The `files.instructions` that import it with `@`, directly or through other files.
-	ImportedBy    []string `protobuf:"bytes,20,rep,name=imported_by,json=importedBy,proto3" json:"imported_by,omitempty"`
+	ImportedBy []string `protobuf:"bytes,20,rep,name=imported_by,json=importedBy,proto3" json:"imported_by,omitempty"`
+	// The rules under which a person has lately approved this very change, by this caller to this branch.
+	ApprovedUnder []string `protobuf:"bytes,21,rep,name=approved_under,json=approvedUnder,proto3" json:"approved_under,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1102,6 +1141,13 @@ func (x *FileFacts) GetImportedBy() []string {
 	return nil
 }
 
+func (x *FileFacts) GetApprovedUnder() []string {
+	if x != nil {
+		return x.ApprovedUnder
+	}
+	return nil
+}
+
 type TargetFacts struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// "issue", "pull_request" or "comment"; empty if there is none, or it does not exist.
@@ -1263,9 +1309,10 @@ func (x *UnseenEdit) GetKey() string {
 }
 
 type PullFacts struct {
-	state      protoimpl.MessageState `protogen:"open.v1"`
-	Base       string                 `protobuf:"bytes,1,opt,name=base,proto3" json:"base,omitempty"`
-	HeadCommit string                 `protobuf:"bytes,2,opt,name=head_commit,json=headCommit,proto3" json:"head_commit,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The base that it would have after the write.
+	Base       string `protobuf:"bytes,1,opt,name=base,proto3" json:"base,omitempty"`
+	HeadCommit string `protobuf:"bytes,2,opt,name=head_commit,json=headCommit,proto3" json:"head_commit,omitempty"`
 	// The reviewers that would be asked.
 	Reviewers []string `protobuf:"bytes,3,rep,name=reviewers,proto3" json:"reviewers,omitempty"`
 	// The event of a review: "comment", "request_changes" or "approve".
@@ -1278,7 +1325,9 @@ type PullFacts struct {
 	// Those whose last review asks for changes.
 	ChangesRequestedBy []string `protobuf:"bytes,8,rep,name=changes_requested_by,json=changesRequestedBy,proto3" json:"changes_requested_by,omitempty"`
 	// A merge is scheduled, even if the pull request is closed or a draft. Known for an edit, and for resolving a thread.
-	AutoMerge     bool `protobuf:"varint,9,opt,name=auto_merge,json=autoMerge,proto3" json:"auto_merge,omitempty"`
+	AutoMerge bool `protobuf:"varint,9,opt,name=auto_merge,json=autoMerge,proto3" json:"auto_merge,omitempty"`
+	// Against its new base it has commits that it had not against the old one. Then approved_by is known too.
+	Widens        bool `protobuf:"varint,10,opt,name=widens,proto3" json:"widens,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1372,6 +1421,13 @@ func (x *PullFacts) GetChangesRequestedBy() []string {
 func (x *PullFacts) GetAutoMerge() bool {
 	if x != nil {
 		return x.AutoMerge
+	}
+	return false
+}
+
+func (x *PullFacts) GetWidens() bool {
+	if x != nil {
+		return x.Widens
 	}
 	return false
 }
@@ -1703,7 +1759,7 @@ var File_forgegate_v1_input_proto protoreflect.FileDescriptor
 
 const file_forgegate_v1_input_proto_rawDesc = "" +
 	"\n" +
-	"\x18forgegate/v1/input.proto\x12\fforgegate.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xe9\t\n" +
+	"\x18forgegate/v1/input.proto\x12\fforgegate.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xfb\t\n" +
 	"\x05Input\x12\x16\n" +
 	"\x06action\x18\x01 \x01(\tR\x06action\x12\x14\n" +
 	"\x05write\x18\x02 \x01(\bR\x05write\x12\x10\n" +
@@ -1747,7 +1803,8 @@ const file_forgegate_v1_input_proto_rawDesc = "" +
 	"unreviewed\x18$ \x01(\bR\n" +
 	"unreviewed\x12\x1f\n" +
 	"\vformer_body\x18% \x01(\tR\n" +
-	"formerBody\"\xcb\x01\n" +
+	"formerBody\x12\x10\n" +
+	"\x03ask\x18& \x01(\tR\x03ask\"\xcb\x01\n" +
 	"\x06Caller\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
@@ -1766,7 +1823,7 @@ const file_forgegate_v1_input_proto_rawDesc = "" +
 	"\n" +
 	"visibility\x18\x05 \x01(\tR\n" +
 	"visibility\x12%\n" +
-	"\x0edefault_branch\x18\x06 \x01(\tR\rdefaultBranch\"\xf5\x02\n" +
+	"\x0edefault_branch\x18\x06 \x01(\tR\rdefaultBranch\"\xb6\x03\n" +
 	"\vBranchFacts\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06change\x18\x02 \x01(\tR\x06change\x12\x1d\n" +
@@ -1785,18 +1842,21 @@ const file_forgegate_v1_input_proto_rawDesc = "" +
 	"shadowsTag\x12!\n" +
 	"\fothers_pulls\x18\v \x03(\x05R\vothersPulls\x12\x1f\n" +
 	"\voutdated_ci\x18\f \x03(\tR\n" +
-	"outdatedCi\"L\n" +
+	"outdatedCi\x12\x18\n" +
+	"\ainvited\x18\r \x01(\bR\ainvited\x12%\n" +
+	"\x0eothers_commits\x18\x0e \x03(\tR\rothersCommits\"L\n" +
 	"\x06Gained\x12\x1a\n" +
 	"\bfindings\x18\x01 \x03(\tR\bfindings\x12\x14\n" +
 	"\x05paths\x18\x02 \x03(\tR\x05paths\x12\x10\n" +
-	"\x03key\x18\x03 \x01(\tR\x03key\"\xa0\x01\n" +
+	"\x03key\x18\x03 \x01(\tR\x03key\"\xc3\x01\n" +
 	"\vCommitFacts\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x16\n" +
 	"\x06author\x18\x03 \x01(\tR\x06author\x12\x14\n" +
 	"\x05merge\x18\x04 \x01(\bR\x05merge\x12\x12\n" +
 	"\x04root\x18\x05 \x01(\bR\x04root\x12%\n" +
-	"\x0epicked_message\x18\x06 \x01(\tR\rpickedMessage\"\xb9\x04\n" +
+	"\x0epicked_message\x18\x06 \x01(\tR\rpickedMessage\x12!\n" +
+	"\foutside_pull\x18\a \x01(\x05R\voutsidePull\"\xe0\x04\n" +
 	"\tFileFacts\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
 	"\x06status\x18\x02 \x01(\tR\x06status\x12\x12\n" +
@@ -1822,7 +1882,8 @@ const file_forgegate_v1_input_proto_rawDesc = "" +
 	"\x11certificates_only\x18\x12 \x01(\bR\x10certificatesOnly\x12\x1b\n" +
 	"\tlinked_as\x18\x13 \x03(\tR\blinkedAs\x12\x1f\n" +
 	"\vimported_by\x18\x14 \x03(\tR\n" +
-	"importedBy\"\xeb\x01\n" +
+	"importedBy\x12%\n" +
+	"\x0eapproved_under\x18\x15 \x03(\tR\rapprovedUnder\"\xeb\x01\n" +
 	"\vTargetFacts\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\x12\x10\n" +
@@ -1836,7 +1897,7 @@ const file_forgegate_v1_input_proto_rawDesc = "" +
 	"\n" +
 	"UnseenEdit\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x10\n" +
-	"\x03key\x18\x02 \x01(\tR\x03key\"\xbd\x02\n" +
+	"\x03key\x18\x02 \x01(\tR\x03key\"\xd5\x02\n" +
 	"\tPullFacts\x12\x12\n" +
 	"\x04base\x18\x01 \x01(\tR\x04base\x12\x1f\n" +
 	"\vhead_commit\x18\x02 \x01(\tR\n" +
@@ -1849,7 +1910,9 @@ const file_forgegate_v1_input_proto_rawDesc = "" +
 	"approvedBy\x120\n" +
 	"\x14changes_requested_by\x18\b \x03(\tR\x12changesRequestedBy\x12\x1d\n" +
 	"\n" +
-	"auto_merge\x18\t \x01(\bR\tautoMerge\"6\n" +
+	"auto_merge\x18\t \x01(\bR\tautoMerge\x12\x16\n" +
+	"\x06widens\x18\n" +
+	" \x01(\bR\x06widens\"6\n" +
 	"\n" +
 	"CheckFacts\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +

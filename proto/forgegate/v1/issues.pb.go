@@ -45,7 +45,8 @@ type Issue struct {
 	// Its author is not known to have write access to the repository.
 	Untrusted bool `protobuf:"varint,17,opt,name=untrusted,proto3" json:"untrusted,omitempty"`
 	// What the text holds that a person would not see on the page.
-	Hidden        []string `protobuf:"bytes,18,rep,name=hidden,proto3" json:"hidden,omitempty"`
+	Hidden        []string      `protobuf:"bytes,18,rep,name=hidden,proto3" json:"hidden,omitempty"`
+	Attachments   []*Attachment `protobuf:"bytes,20,rep,name=attachments,proto3" json:"attachments,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -192,18 +193,28 @@ func (x *Issue) GetHidden() []string {
 	return nil
 }
 
+func (x *Issue) GetAttachments() []*Attachment {
+	if x != nil {
+		return x.Attachments
+	}
+	return nil
+}
+
 type Comment struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Id        int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	Author    string                 `protobuf:"bytes,2,opt,name=author,proto3" json:"author,omitempty"`
 	Body      string                 `protobuf:"bytes,3,opt,name=body,proto3" json:"body,omitempty"`
 	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	// It has changed since it was posted.
+	Edited bool `protobuf:"varint,5,opt,name=edited,proto3" json:"edited,omitempty"`
 	// The agent that the text's footer names.
 	Agent string `protobuf:"bytes,16,opt,name=agent,proto3" json:"agent,omitempty"`
 	// Its author is not known to have write access to the repository.
 	Untrusted bool `protobuf:"varint,17,opt,name=untrusted,proto3" json:"untrusted,omitempty"`
 	// What the text holds that a person would not see on the page.
-	Hidden        []string `protobuf:"bytes,18,rep,name=hidden,proto3" json:"hidden,omitempty"`
+	Hidden        []string      `protobuf:"bytes,18,rep,name=hidden,proto3" json:"hidden,omitempty"`
+	Attachments   []*Attachment `protobuf:"bytes,20,rep,name=attachments,proto3" json:"attachments,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -266,6 +277,13 @@ func (x *Comment) GetCreatedAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *Comment) GetEdited() bool {
+	if x != nil {
+		return x.Edited
+	}
+	return false
+}
+
 func (x *Comment) GetAgent() string {
 	if x != nil {
 		return x.Agent
@@ -287,6 +305,66 @@ func (x *Comment) GetHidden() []string {
 	return nil
 }
 
+func (x *Comment) GetAttachments() []*Attachment {
+	if x != nil {
+		return x.Attachments
+	}
+	return nil
+}
+
+// Attachment is a file that was uploaded with a text.
+type Attachment struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Url           string                 `protobuf:"bytes,2,opt,name=url,proto3" json:"url,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Attachment) Reset() {
+	*x = Attachment{}
+	mi := &file_forgegate_v1_issues_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Attachment) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Attachment) ProtoMessage() {}
+
+func (x *Attachment) ProtoReflect() protoreflect.Message {
+	mi := &file_forgegate_v1_issues_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Attachment.ProtoReflect.Descriptor instead.
+func (*Attachment) Descriptor() ([]byte, []int) {
+	return file_forgegate_v1_issues_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Attachment) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Attachment) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
 type Label struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -301,7 +379,7 @@ type Label struct {
 
 func (x *Label) Reset() {
 	*x = Label{}
-	mi := &file_forgegate_v1_issues_proto_msgTypes[2]
+	mi := &file_forgegate_v1_issues_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -313,7 +391,7 @@ func (x *Label) String() string {
 func (*Label) ProtoMessage() {}
 
 func (x *Label) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_issues_proto_msgTypes[2]
+	mi := &file_forgegate_v1_issues_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -326,7 +404,7 @@ func (x *Label) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Label.ProtoReflect.Descriptor instead.
 func (*Label) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_issues_proto_rawDescGZIP(), []int{2}
+	return file_forgegate_v1_issues_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Label) GetName() string {
@@ -368,7 +446,7 @@ type Milestone struct {
 
 func (x *Milestone) Reset() {
 	*x = Milestone{}
-	mi := &file_forgegate_v1_issues_proto_msgTypes[3]
+	mi := &file_forgegate_v1_issues_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -380,7 +458,7 @@ func (x *Milestone) String() string {
 func (*Milestone) ProtoMessage() {}
 
 func (x *Milestone) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_issues_proto_msgTypes[3]
+	mi := &file_forgegate_v1_issues_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -393,7 +471,7 @@ func (x *Milestone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Milestone.ProtoReflect.Descriptor instead.
 func (*Milestone) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_issues_proto_rawDescGZIP(), []int{3}
+	return file_forgegate_v1_issues_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Milestone) GetTitle() string {
@@ -421,8 +499,12 @@ type ListIssuesRequest struct {
 	Labels   []string `protobuf:"bytes,4,rep,name=labels,proto3" json:"labels,omitempty"`
 	Assignee string   `protobuf:"bytes,5,opt,name=assignee,proto3" json:"assignee,omitempty"`
 	// Updated since, as 2026-01-31 or RFC 3339.
-	Since         string `protobuf:"bytes,6,opt,name=since,proto3" json:"since,omitempty"`
-	WithBodies    bool   `protobuf:"varint,7,opt,name=with_bodies,json=withBodies,proto3" json:"with_bodies,omitempty"`
+	Since      string `protobuf:"bytes,6,opt,name=since,proto3" json:"since,omitempty"`
+	WithBodies bool   `protobuf:"varint,7,opt,name=with_bodies,json=withBodies,proto3" json:"with_bodies,omitempty"`
+	Author     string `protobuf:"bytes,8,opt,name=author,proto3" json:"author,omitempty"`
+	Milestone  string `protobuf:"bytes,9,opt,name=milestone,proto3" json:"milestone,omitempty"`
+	// A login.
+	Mentions      string `protobuf:"bytes,10,opt,name=mentions,proto3" json:"mentions,omitempty"`
 	PageToken     string `protobuf:"bytes,15,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -430,7 +512,7 @@ type ListIssuesRequest struct {
 
 func (x *ListIssuesRequest) Reset() {
 	*x = ListIssuesRequest{}
-	mi := &file_forgegate_v1_issues_proto_msgTypes[4]
+	mi := &file_forgegate_v1_issues_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -442,7 +524,7 @@ func (x *ListIssuesRequest) String() string {
 func (*ListIssuesRequest) ProtoMessage() {}
 
 func (x *ListIssuesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_issues_proto_msgTypes[4]
+	mi := &file_forgegate_v1_issues_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -455,7 +537,7 @@ func (x *ListIssuesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListIssuesRequest.ProtoReflect.Descriptor instead.
 func (*ListIssuesRequest) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_issues_proto_rawDescGZIP(), []int{4}
+	return file_forgegate_v1_issues_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ListIssuesRequest) GetRepo() string {
@@ -507,6 +589,27 @@ func (x *ListIssuesRequest) GetWithBodies() bool {
 	return false
 }
 
+func (x *ListIssuesRequest) GetAuthor() string {
+	if x != nil {
+		return x.Author
+	}
+	return ""
+}
+
+func (x *ListIssuesRequest) GetMilestone() string {
+	if x != nil {
+		return x.Milestone
+	}
+	return ""
+}
+
+func (x *ListIssuesRequest) GetMentions() string {
+	if x != nil {
+		return x.Mentions
+	}
+	return ""
+}
+
 func (x *ListIssuesRequest) GetPageToken() string {
 	if x != nil {
 		return x.PageToken
@@ -524,7 +627,7 @@ type ListIssuesResponse struct {
 
 func (x *ListIssuesResponse) Reset() {
 	*x = ListIssuesResponse{}
-	mi := &file_forgegate_v1_issues_proto_msgTypes[5]
+	mi := &file_forgegate_v1_issues_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -536,7 +639,7 @@ func (x *ListIssuesResponse) String() string {
 func (*ListIssuesResponse) ProtoMessage() {}
 
 func (x *ListIssuesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_issues_proto_msgTypes[5]
+	mi := &file_forgegate_v1_issues_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -549,7 +652,7 @@ func (x *ListIssuesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListIssuesResponse.ProtoReflect.Descriptor instead.
 func (*ListIssuesResponse) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_issues_proto_rawDescGZIP(), []int{5}
+	return file_forgegate_v1_issues_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ListIssuesResponse) GetIssues() []*Issue {
@@ -576,7 +679,7 @@ type GetIssueRequest struct {
 
 func (x *GetIssueRequest) Reset() {
 	*x = GetIssueRequest{}
-	mi := &file_forgegate_v1_issues_proto_msgTypes[6]
+	mi := &file_forgegate_v1_issues_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -588,7 +691,7 @@ func (x *GetIssueRequest) String() string {
 func (*GetIssueRequest) ProtoMessage() {}
 
 func (x *GetIssueRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_issues_proto_msgTypes[6]
+	mi := &file_forgegate_v1_issues_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -601,7 +704,7 @@ func (x *GetIssueRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetIssueRequest.ProtoReflect.Descriptor instead.
 func (*GetIssueRequest) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_issues_proto_rawDescGZIP(), []int{6}
+	return file_forgegate_v1_issues_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *GetIssueRequest) GetRepo() string {
@@ -630,7 +733,7 @@ type GetIssueResponse struct {
 
 func (x *GetIssueResponse) Reset() {
 	*x = GetIssueResponse{}
-	mi := &file_forgegate_v1_issues_proto_msgTypes[7]
+	mi := &file_forgegate_v1_issues_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -642,7 +745,7 @@ func (x *GetIssueResponse) String() string {
 func (*GetIssueResponse) ProtoMessage() {}
 
 func (x *GetIssueResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_issues_proto_msgTypes[7]
+	mi := &file_forgegate_v1_issues_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -655,7 +758,7 @@ func (x *GetIssueResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetIssueResponse.ProtoReflect.Descriptor instead.
 func (*GetIssueResponse) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_issues_proto_rawDescGZIP(), []int{7}
+	return file_forgegate_v1_issues_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *GetIssueResponse) GetIssue() *Issue {
@@ -690,7 +793,7 @@ type GetIssueCommentsRequest struct {
 
 func (x *GetIssueCommentsRequest) Reset() {
 	*x = GetIssueCommentsRequest{}
-	mi := &file_forgegate_v1_issues_proto_msgTypes[8]
+	mi := &file_forgegate_v1_issues_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -702,7 +805,7 @@ func (x *GetIssueCommentsRequest) String() string {
 func (*GetIssueCommentsRequest) ProtoMessage() {}
 
 func (x *GetIssueCommentsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_issues_proto_msgTypes[8]
+	mi := &file_forgegate_v1_issues_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -715,7 +818,7 @@ func (x *GetIssueCommentsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetIssueCommentsRequest.ProtoReflect.Descriptor instead.
 func (*GetIssueCommentsRequest) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_issues_proto_rawDescGZIP(), []int{8}
+	return file_forgegate_v1_issues_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GetIssueCommentsRequest) GetRepo() string {
@@ -749,7 +852,7 @@ type GetIssueCommentsResponse struct {
 
 func (x *GetIssueCommentsResponse) Reset() {
 	*x = GetIssueCommentsResponse{}
-	mi := &file_forgegate_v1_issues_proto_msgTypes[9]
+	mi := &file_forgegate_v1_issues_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -761,7 +864,7 @@ func (x *GetIssueCommentsResponse) String() string {
 func (*GetIssueCommentsResponse) ProtoMessage() {}
 
 func (x *GetIssueCommentsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_issues_proto_msgTypes[9]
+	mi := &file_forgegate_v1_issues_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -774,7 +877,7 @@ func (x *GetIssueCommentsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetIssueCommentsResponse.ProtoReflect.Descriptor instead.
 func (*GetIssueCommentsResponse) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_issues_proto_rawDescGZIP(), []int{9}
+	return file_forgegate_v1_issues_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GetIssueCommentsResponse) GetComments() []*Comment {
@@ -801,7 +904,7 @@ type ListLabelsRequest struct {
 
 func (x *ListLabelsRequest) Reset() {
 	*x = ListLabelsRequest{}
-	mi := &file_forgegate_v1_issues_proto_msgTypes[10]
+	mi := &file_forgegate_v1_issues_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -813,7 +916,7 @@ func (x *ListLabelsRequest) String() string {
 func (*ListLabelsRequest) ProtoMessage() {}
 
 func (x *ListLabelsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_issues_proto_msgTypes[10]
+	mi := &file_forgegate_v1_issues_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -826,7 +929,7 @@ func (x *ListLabelsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListLabelsRequest.ProtoReflect.Descriptor instead.
 func (*ListLabelsRequest) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_issues_proto_rawDescGZIP(), []int{10}
+	return file_forgegate_v1_issues_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListLabelsRequest) GetRepo() string {
@@ -853,7 +956,7 @@ type ListLabelsResponse struct {
 
 func (x *ListLabelsResponse) Reset() {
 	*x = ListLabelsResponse{}
-	mi := &file_forgegate_v1_issues_proto_msgTypes[11]
+	mi := &file_forgegate_v1_issues_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -865,7 +968,7 @@ func (x *ListLabelsResponse) String() string {
 func (*ListLabelsResponse) ProtoMessage() {}
 
 func (x *ListLabelsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_issues_proto_msgTypes[11]
+	mi := &file_forgegate_v1_issues_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -878,7 +981,7 @@ func (x *ListLabelsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListLabelsResponse.ProtoReflect.Descriptor instead.
 func (*ListLabelsResponse) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_issues_proto_rawDescGZIP(), []int{11}
+	return file_forgegate_v1_issues_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListLabelsResponse) GetLabels() []*Label {
@@ -903,6 +1006,7 @@ type CreateIssueRequest struct {
 	Labels        []string               `protobuf:"bytes,4,rep,name=labels,proto3" json:"labels,omitempty"`
 	Assignees     []string               `protobuf:"bytes,5,rep,name=assignees,proto3" json:"assignees,omitempty"`
 	Milestone     string                 `protobuf:"bytes,6,opt,name=milestone,proto3" json:"milestone,omitempty"`
+	Ask           string                 `protobuf:"bytes,13,opt,name=ask,proto3" json:"ask,omitempty"`
 	DryRun        bool                   `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	RequestId     string                 `protobuf:"bytes,15,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -911,7 +1015,7 @@ type CreateIssueRequest struct {
 
 func (x *CreateIssueRequest) Reset() {
 	*x = CreateIssueRequest{}
-	mi := &file_forgegate_v1_issues_proto_msgTypes[12]
+	mi := &file_forgegate_v1_issues_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -923,7 +1027,7 @@ func (x *CreateIssueRequest) String() string {
 func (*CreateIssueRequest) ProtoMessage() {}
 
 func (x *CreateIssueRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_issues_proto_msgTypes[12]
+	mi := &file_forgegate_v1_issues_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -936,7 +1040,7 @@ func (x *CreateIssueRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateIssueRequest.ProtoReflect.Descriptor instead.
 func (*CreateIssueRequest) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_issues_proto_rawDescGZIP(), []int{12}
+	return file_forgegate_v1_issues_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *CreateIssueRequest) GetRepo() string {
@@ -981,6 +1085,13 @@ func (x *CreateIssueRequest) GetMilestone() string {
 	return ""
 }
 
+func (x *CreateIssueRequest) GetAsk() string {
+	if x != nil {
+		return x.Ask
+	}
+	return ""
+}
+
 func (x *CreateIssueRequest) GetDryRun() bool {
 	if x != nil {
 		return x.DryRun
@@ -1010,6 +1121,7 @@ type UpdateIssueRequest struct {
 	Milestone *string `protobuf:"bytes,10,opt,name=milestone,proto3,oneof" json:"milestone,omitempty"`
 	// With state closed.
 	CloseReason   string `protobuf:"bytes,11,opt,name=close_reason,json=closeReason,proto3" json:"close_reason,omitempty"`
+	Ask           string `protobuf:"bytes,13,opt,name=ask,proto3" json:"ask,omitempty"`
 	DryRun        bool   `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	RequestId     string `protobuf:"bytes,15,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1018,7 +1130,7 @@ type UpdateIssueRequest struct {
 
 func (x *UpdateIssueRequest) Reset() {
 	*x = UpdateIssueRequest{}
-	mi := &file_forgegate_v1_issues_proto_msgTypes[13]
+	mi := &file_forgegate_v1_issues_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1030,7 +1142,7 @@ func (x *UpdateIssueRequest) String() string {
 func (*UpdateIssueRequest) ProtoMessage() {}
 
 func (x *UpdateIssueRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_issues_proto_msgTypes[13]
+	mi := &file_forgegate_v1_issues_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1043,7 +1155,7 @@ func (x *UpdateIssueRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateIssueRequest.ProtoReflect.Descriptor instead.
 func (*UpdateIssueRequest) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_issues_proto_rawDescGZIP(), []int{13}
+	return file_forgegate_v1_issues_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *UpdateIssueRequest) GetRepo() string {
@@ -1123,6 +1235,13 @@ func (x *UpdateIssueRequest) GetCloseReason() string {
 	return ""
 }
 
+func (x *UpdateIssueRequest) GetAsk() string {
+	if x != nil {
+		return x.Ask
+	}
+	return ""
+}
+
 func (x *UpdateIssueRequest) GetDryRun() bool {
 	if x != nil {
 		return x.DryRun
@@ -1147,6 +1266,7 @@ type AddCommentRequest struct {
 	ThreadId string `protobuf:"bytes,4,opt,name=thread_id,json=threadId,proto3" json:"thread_id,omitempty"`
 	// Resolve that thread too.
 	Resolve       bool   `protobuf:"varint,5,opt,name=resolve,proto3" json:"resolve,omitempty"`
+	Ask           string `protobuf:"bytes,13,opt,name=ask,proto3" json:"ask,omitempty"`
 	DryRun        bool   `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	RequestId     string `protobuf:"bytes,15,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1155,7 +1275,7 @@ type AddCommentRequest struct {
 
 func (x *AddCommentRequest) Reset() {
 	*x = AddCommentRequest{}
-	mi := &file_forgegate_v1_issues_proto_msgTypes[14]
+	mi := &file_forgegate_v1_issues_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1167,7 +1287,7 @@ func (x *AddCommentRequest) String() string {
 func (*AddCommentRequest) ProtoMessage() {}
 
 func (x *AddCommentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_issues_proto_msgTypes[14]
+	mi := &file_forgegate_v1_issues_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1180,7 +1300,7 @@ func (x *AddCommentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddCommentRequest.ProtoReflect.Descriptor instead.
 func (*AddCommentRequest) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_issues_proto_rawDescGZIP(), []int{14}
+	return file_forgegate_v1_issues_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *AddCommentRequest) GetRepo() string {
@@ -1218,6 +1338,13 @@ func (x *AddCommentRequest) GetResolve() bool {
 	return false
 }
 
+func (x *AddCommentRequest) GetAsk() string {
+	if x != nil {
+		return x.Ask
+	}
+	return ""
+}
+
 func (x *AddCommentRequest) GetDryRun() bool {
 	if x != nil {
 		return x.DryRun
@@ -1237,6 +1364,7 @@ type UpdateCommentRequest struct {
 	Repo          string                 `protobuf:"bytes,1,opt,name=repo,proto3" json:"repo,omitempty"`
 	CommentId     int64                  `protobuf:"varint,2,opt,name=comment_id,json=commentId,proto3" json:"comment_id,omitempty"`
 	Body          string                 `protobuf:"bytes,3,opt,name=body,proto3" json:"body,omitempty"`
+	Ask           string                 `protobuf:"bytes,13,opt,name=ask,proto3" json:"ask,omitempty"`
 	DryRun        bool                   `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	RequestId     string                 `protobuf:"bytes,15,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1245,7 +1373,7 @@ type UpdateCommentRequest struct {
 
 func (x *UpdateCommentRequest) Reset() {
 	*x = UpdateCommentRequest{}
-	mi := &file_forgegate_v1_issues_proto_msgTypes[15]
+	mi := &file_forgegate_v1_issues_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1257,7 +1385,7 @@ func (x *UpdateCommentRequest) String() string {
 func (*UpdateCommentRequest) ProtoMessage() {}
 
 func (x *UpdateCommentRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_issues_proto_msgTypes[15]
+	mi := &file_forgegate_v1_issues_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1270,7 +1398,7 @@ func (x *UpdateCommentRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateCommentRequest.ProtoReflect.Descriptor instead.
 func (*UpdateCommentRequest) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_issues_proto_rawDescGZIP(), []int{15}
+	return file_forgegate_v1_issues_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *UpdateCommentRequest) GetRepo() string {
@@ -1294,6 +1422,13 @@ func (x *UpdateCommentRequest) GetBody() string {
 	return ""
 }
 
+func (x *UpdateCommentRequest) GetAsk() string {
+	if x != nil {
+		return x.Ask
+	}
+	return ""
+}
+
 func (x *UpdateCommentRequest) GetDryRun() bool {
 	if x != nil {
 		return x.DryRun
@@ -1312,7 +1447,7 @@ var File_forgegate_v1_issues_proto protoreflect.FileDescriptor
 
 const file_forgegate_v1_issues_proto_rawDesc = "" +
 	"\n" +
-	"\x19forgegate/v1/issues.proto\x12\fforgegate.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd4\x03\n" +
+	"\x19forgegate/v1/issues.proto\x12\fforgegate.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x90\x04\n" +
 	"\x05Issue\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12\x14\n" +
 	"\x05title\x18\x02 \x01(\tR\x05title\x12\x14\n" +
@@ -1331,16 +1466,23 @@ const file_forgegate_v1_issues_proto_rawDesc = "" +
 	"\fclose_reason\x18\r \x01(\tR\vcloseReason\x12\x14\n" +
 	"\x05agent\x18\x10 \x01(\tR\x05agent\x12\x1c\n" +
 	"\tuntrusted\x18\x11 \x01(\bR\tuntrusted\x12\x16\n" +
-	"\x06hidden\x18\x12 \x03(\tR\x06hidden\"\xcc\x01\n" +
+	"\x06hidden\x18\x12 \x03(\tR\x06hidden\x12:\n" +
+	"\vattachments\x18\x14 \x03(\v2\x18.forgegate.v1.AttachmentR\vattachments\"\xa0\x02\n" +
 	"\aComment\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x16\n" +
 	"\x06author\x18\x02 \x01(\tR\x06author\x12\x12\n" +
 	"\x04body\x18\x03 \x01(\tR\x04body\x129\n" +
 	"\n" +
-	"created_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x12\x14\n" +
+	"created_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x12\x16\n" +
+	"\x06edited\x18\x05 \x01(\bR\x06edited\x12\x14\n" +
 	"\x05agent\x18\x10 \x01(\tR\x05agent\x12\x1c\n" +
 	"\tuntrusted\x18\x11 \x01(\bR\tuntrusted\x12\x16\n" +
-	"\x06hidden\x18\x12 \x03(\tR\x06hidden\"k\n" +
+	"\x06hidden\x18\x12 \x03(\tR\x06hidden\x12:\n" +
+	"\vattachments\x18\x14 \x03(\v2\x18.forgegate.v1.AttachmentR\vattachments\"2\n" +
+	"\n" +
+	"Attachment\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
+	"\x03url\x18\x02 \x01(\tR\x03url\"k\n" +
 	"\x05Label\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x1c\n" +
@@ -1348,7 +1490,7 @@ const file_forgegate_v1_issues_proto_rawDesc = "" +
 	"\x02id\x18\x04 \x01(\x03R\x02id\"1\n" +
 	"\tMilestone\x12\x14\n" +
 	"\x05title\x18\x01 \x01(\tR\x05title\x12\x0e\n" +
-	"\x02id\x18\x02 \x01(\x03R\x02id\"\x96\x02\n" +
+	"\x02id\x18\x02 \x01(\x03R\x02id\"\xe8\x02\n" +
 	"\x11ListIssuesRequest\x12\x1a\n" +
 	"\x04repo\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04repo\x12\x1e\n" +
 	"\x05query\x18\x02 \x01(\tB\b\xbaH\x05r\x03\x18\x80\x02R\x05query\x121\n" +
@@ -1357,7 +1499,11 @@ const file_forgegate_v1_issues_proto_rawDesc = "" +
 	"\bassignee\x18\x05 \x01(\tR\bassignee\x12\x14\n" +
 	"\x05since\x18\x06 \x01(\tR\x05since\x12\x1f\n" +
 	"\vwith_bodies\x18\a \x01(\bR\n" +
-	"withBodies\x12\x1d\n" +
+	"withBodies\x12\x16\n" +
+	"\x06author\x18\b \x01(\tR\x06author\x12\x1c\n" +
+	"\tmilestone\x18\t \x01(\tR\tmilestone\x12\x1a\n" +
+	"\bmentions\x18\n" +
+	" \x01(\tR\bmentions\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x0f \x01(\tR\tpageToken\"i\n" +
 	"\x12ListIssuesResponse\x12+\n" +
@@ -1386,7 +1532,7 @@ const file_forgegate_v1_issues_proto_rawDesc = "" +
 	"page_token\x18\x0f \x01(\tR\tpageToken\"i\n" +
 	"\x12ListLabelsResponse\x12+\n" +
 	"\x06labels\x18\x01 \x03(\v2\x13.forgegate.v1.LabelR\x06labels\x12&\n" +
-	"\x0fnext_page_token\x18\x0f \x01(\tR\rnextPageToken\"\x8c\x02\n" +
+	"\x0fnext_page_token\x18\x0f \x01(\tR\rnextPageToken\"\xa8\x02\n" +
 	"\x12CreateIssueRequest\x12\x1a\n" +
 	"\x04repo\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04repo\x12\x1c\n" +
 	"\x05title\x18\x02 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x05title\x12\x12\n" +
@@ -1394,10 +1540,11 @@ const file_forgegate_v1_issues_proto_rawDesc = "" +
 	"\x06labels\x18\x04 \x03(\tB\b\xbaH\x05\x92\x01\x02\x10dR\x06labels\x12&\n" +
 	"\tassignees\x18\x05 \x03(\tB\b\xbaH\x05\x92\x01\x02\x10\n" +
 	"R\tassignees\x12\x1c\n" +
-	"\tmilestone\x18\x06 \x01(\tR\tmilestone\x12\x17\n" +
+	"\tmilestone\x18\x06 \x01(\tR\tmilestone\x12\x1a\n" +
+	"\x03ask\x18\r \x01(\tB\b\xbaH\x05r\x03\x18\xd0\x0fR\x03ask\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12'\n" +
 	"\n" +
-	"request_id\x18\x0f \x01(\tB\b\xbaH\x05r\x03\x18\xc8\x01R\trequestId\"\xd3\x04\n" +
+	"request_id\x18\x0f \x01(\tB\b\xbaH\x05r\x03\x18\xc8\x01R\trequestId\"\xef\x04\n" +
 	"\x12UpdateIssueRequest\x12\x1a\n" +
 	"\x04repo\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04repo\x12-\n" +
 	"\fissue_number\x18\x02 \x01(\x05B\n" +
@@ -1414,30 +1561,33 @@ const file_forgegate_v1_issues_proto_rawDesc = "" +
 	"R\x0fremoveAssignees\x12!\n" +
 	"\tmilestone\x18\n" +
 	" \x01(\tH\x02R\tmilestone\x88\x01\x01\x12N\n" +
-	"\fclose_reason\x18\v \x01(\tB+\xbaH(\xd8\x01\x01r#R\tcompletedR\vnot_plannedR\tduplicateR\vcloseReason\x12\x17\n" +
+	"\fclose_reason\x18\v \x01(\tB+\xbaH(\xd8\x01\x01r#R\tcompletedR\vnot_plannedR\tduplicateR\vcloseReason\x12\x1a\n" +
+	"\x03ask\x18\r \x01(\tB\b\xbaH\x05r\x03\x18\xd0\x0fR\x03ask\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12'\n" +
 	"\n" +
 	"request_id\x18\x0f \x01(\tB\b\xbaH\x05r\x03\x18\xc8\x01R\trequestIdB\b\n" +
 	"\x06_titleB\a\n" +
 	"\x05_bodyB\f\n" +
 	"\n" +
-	"_milestone\"\xf3\x01\n" +
+	"_milestone\"\x8f\x02\n" +
 	"\x11AddCommentRequest\x12\x1a\n" +
 	"\x04repo\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04repo\x12-\n" +
 	"\fissue_number\x18\x02 \x01(\x05B\n" +
 	"\xbaH\a\xc8\x01\x01\x1a\x02 \x00R\vissueNumber\x12\x1a\n" +
 	"\x04body\x18\x03 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04body\x12\x1b\n" +
 	"\tthread_id\x18\x04 \x01(\tR\bthreadId\x12\x18\n" +
-	"\aresolve\x18\x05 \x01(\bR\aresolve\x12\x17\n" +
+	"\aresolve\x18\x05 \x01(\bR\aresolve\x12\x1a\n" +
+	"\x03ask\x18\r \x01(\tB\b\xbaH\x05r\x03\x18\xd0\x0fR\x03ask\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12'\n" +
 	"\n" +
-	"request_id\x18\x0f \x01(\tB\b\xbaH\x05r\x03\x18\xc8\x01R\trequestId\"\xbb\x01\n" +
+	"request_id\x18\x0f \x01(\tB\b\xbaH\x05r\x03\x18\xc8\x01R\trequestId\"\xd7\x01\n" +
 	"\x14UpdateCommentRequest\x12\x1a\n" +
 	"\x04repo\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04repo\x12)\n" +
 	"\n" +
 	"comment_id\x18\x02 \x01(\x03B\n" +
 	"\xbaH\a\xc8\x01\x01\"\x02 \x00R\tcommentId\x12\x1a\n" +
-	"\x04body\x18\x03 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04body\x12\x17\n" +
+	"\x04body\x18\x03 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04body\x12\x1a\n" +
+	"\x03ask\x18\r \x01(\tB\b\xbaH\x05r\x03\x18\xd0\x0fR\x03ask\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12'\n" +
 	"\n" +
 	"request_id\x18\x0f \x01(\tB\b\xbaH\x05r\x03\x18\xc8\x01R\trequestIdB*Z(forgegate/proto/forgegate/v1;forgegatev1b\x06proto3"
@@ -1454,39 +1604,42 @@ func file_forgegate_v1_issues_proto_rawDescGZIP() []byte {
 	return file_forgegate_v1_issues_proto_rawDescData
 }
 
-var file_forgegate_v1_issues_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_forgegate_v1_issues_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_forgegate_v1_issues_proto_goTypes = []any{
 	(*Issue)(nil),                    // 0: forgegate.v1.Issue
 	(*Comment)(nil),                  // 1: forgegate.v1.Comment
-	(*Label)(nil),                    // 2: forgegate.v1.Label
-	(*Milestone)(nil),                // 3: forgegate.v1.Milestone
-	(*ListIssuesRequest)(nil),        // 4: forgegate.v1.ListIssuesRequest
-	(*ListIssuesResponse)(nil),       // 5: forgegate.v1.ListIssuesResponse
-	(*GetIssueRequest)(nil),          // 6: forgegate.v1.GetIssueRequest
-	(*GetIssueResponse)(nil),         // 7: forgegate.v1.GetIssueResponse
-	(*GetIssueCommentsRequest)(nil),  // 8: forgegate.v1.GetIssueCommentsRequest
-	(*GetIssueCommentsResponse)(nil), // 9: forgegate.v1.GetIssueCommentsResponse
-	(*ListLabelsRequest)(nil),        // 10: forgegate.v1.ListLabelsRequest
-	(*ListLabelsResponse)(nil),       // 11: forgegate.v1.ListLabelsResponse
-	(*CreateIssueRequest)(nil),       // 12: forgegate.v1.CreateIssueRequest
-	(*UpdateIssueRequest)(nil),       // 13: forgegate.v1.UpdateIssueRequest
-	(*AddCommentRequest)(nil),        // 14: forgegate.v1.AddCommentRequest
-	(*UpdateCommentRequest)(nil),     // 15: forgegate.v1.UpdateCommentRequest
-	(*timestamppb.Timestamp)(nil),    // 16: google.protobuf.Timestamp
+	(*Attachment)(nil),               // 2: forgegate.v1.Attachment
+	(*Label)(nil),                    // 3: forgegate.v1.Label
+	(*Milestone)(nil),                // 4: forgegate.v1.Milestone
+	(*ListIssuesRequest)(nil),        // 5: forgegate.v1.ListIssuesRequest
+	(*ListIssuesResponse)(nil),       // 6: forgegate.v1.ListIssuesResponse
+	(*GetIssueRequest)(nil),          // 7: forgegate.v1.GetIssueRequest
+	(*GetIssueResponse)(nil),         // 8: forgegate.v1.GetIssueResponse
+	(*GetIssueCommentsRequest)(nil),  // 9: forgegate.v1.GetIssueCommentsRequest
+	(*GetIssueCommentsResponse)(nil), // 10: forgegate.v1.GetIssueCommentsResponse
+	(*ListLabelsRequest)(nil),        // 11: forgegate.v1.ListLabelsRequest
+	(*ListLabelsResponse)(nil),       // 12: forgegate.v1.ListLabelsResponse
+	(*CreateIssueRequest)(nil),       // 13: forgegate.v1.CreateIssueRequest
+	(*UpdateIssueRequest)(nil),       // 14: forgegate.v1.UpdateIssueRequest
+	(*AddCommentRequest)(nil),        // 15: forgegate.v1.AddCommentRequest
+	(*UpdateCommentRequest)(nil),     // 16: forgegate.v1.UpdateCommentRequest
+	(*timestamppb.Timestamp)(nil),    // 17: google.protobuf.Timestamp
 }
 var file_forgegate_v1_issues_proto_depIdxs = []int32{
-	16, // 0: forgegate.v1.Issue.updated_at:type_name -> google.protobuf.Timestamp
-	16, // 1: forgegate.v1.Comment.created_at:type_name -> google.protobuf.Timestamp
-	0,  // 2: forgegate.v1.ListIssuesResponse.issues:type_name -> forgegate.v1.Issue
-	0,  // 3: forgegate.v1.GetIssueResponse.issue:type_name -> forgegate.v1.Issue
-	1,  // 4: forgegate.v1.GetIssueResponse.comments:type_name -> forgegate.v1.Comment
-	1,  // 5: forgegate.v1.GetIssueCommentsResponse.comments:type_name -> forgegate.v1.Comment
-	2,  // 6: forgegate.v1.ListLabelsResponse.labels:type_name -> forgegate.v1.Label
-	7,  // [7:7] is the sub-list for method output_type
-	7,  // [7:7] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	17, // 0: forgegate.v1.Issue.updated_at:type_name -> google.protobuf.Timestamp
+	2,  // 1: forgegate.v1.Issue.attachments:type_name -> forgegate.v1.Attachment
+	17, // 2: forgegate.v1.Comment.created_at:type_name -> google.protobuf.Timestamp
+	2,  // 3: forgegate.v1.Comment.attachments:type_name -> forgegate.v1.Attachment
+	0,  // 4: forgegate.v1.ListIssuesResponse.issues:type_name -> forgegate.v1.Issue
+	0,  // 5: forgegate.v1.GetIssueResponse.issue:type_name -> forgegate.v1.Issue
+	1,  // 6: forgegate.v1.GetIssueResponse.comments:type_name -> forgegate.v1.Comment
+	1,  // 7: forgegate.v1.GetIssueCommentsResponse.comments:type_name -> forgegate.v1.Comment
+	3,  // 8: forgegate.v1.ListLabelsResponse.labels:type_name -> forgegate.v1.Label
+	9,  // [9:9] is the sub-list for method output_type
+	9,  // [9:9] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_forgegate_v1_issues_proto_init() }
@@ -1494,14 +1647,14 @@ func file_forgegate_v1_issues_proto_init() {
 	if File_forgegate_v1_issues_proto != nil {
 		return
 	}
-	file_forgegate_v1_issues_proto_msgTypes[13].OneofWrappers = []any{}
+	file_forgegate_v1_issues_proto_msgTypes[14].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_forgegate_v1_issues_proto_rawDesc), len(file_forgegate_v1_issues_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -299,7 +299,7 @@ type GrantedClearance struct {
 	Repo      string `protobuf:"bytes,4,opt,name=repo,proto3" json:"repo,omitempty"`
 	RepoUrl   string `protobuf:"bytes,5,opt,name=repo_url,json=repoUrl,proto3" json:"repo_url,omitempty"`
 	GrantedBy string `protobuf:"bytes,6,opt,name=granted_by,json=grantedBy,proto3" json:"granted_by,omitempty"`
-	// The approval that it came with.
+	// The approval that it came with. An invitation has none.
 	ApprovalId    string                 `protobuf:"bytes,7,opt,name=approval_id,json=approvalId,proto3" json:"approval_id,omitempty"`
 	ExpiresAt     *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1796,9 +1796,10 @@ var File_forgegate_v1_people_proto protoreflect.FileDescriptor
 
 const file_forgegate_v1_people_proto_rawDesc = "" +
 	"\n" +
-	"\x19forgegate/v1/people.proto\x12\fforgegate.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bforgegate/v1/handoffs.proto\x1a\x18forgegate/v1/input.proto\x1a\x19forgegate/v1/record.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8f\x01\n" +
-	"\x14ListApprovalsRequest\x12X\n" +
-	"\x05state\x18\x01 \x01(\tBB\xbaH?\xd8\x01\x01r:R\apendingR\bapprovedR\x04doneR\brejectedR\aexpiredR\astoppedR\x03allR\x05state\x12\x1d\n" +
+	"\x19forgegate/v1/people.proto\x12\fforgegate.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1bforgegate/v1/handoffs.proto\x1a\x18forgegate/v1/input.proto\x1a\x19forgegate/v1/record.proto\x1a\x1cgoogle/api/annotations.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xaf\x01\n" +
+	"\x14ListApprovalsRequest\x12x\n" +
+	"\x05state\x18\x01 \x01(\tBb\xbaH_\xd8\x01\x01rZR\apendingR\awaitingR\bapprovedR\x04doneR\brejectedR\aexpiredR\astoppedR\n" +
+	"supersededR\twithdrawnR\x03allR\x05state\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x0f \x01(\tR\tpageToken\"u\n" +
 	"\x15ListApprovalsResponse\x124\n" +

@@ -38,6 +38,7 @@ type Plan struct {
 	//	*Plan_NewRelease
 	//	*Plan_RefUpdate
 	//	*Plan_NewStatus
+	//	*Plan_Rerun
 	Change        isPlan_Change `protobuf_oneof:"change"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -170,6 +171,15 @@ func (x *Plan) GetNewStatus() *NewStatus {
 	return nil
 }
 
+func (x *Plan) GetRerun() *Rerun {
+	if x != nil {
+		if x, ok := x.Change.(*Plan_Rerun); ok {
+			return x.Rerun
+		}
+	}
+	return nil
+}
+
 type isPlan_Change interface {
 	isPlan_Change()
 }
@@ -214,6 +224,10 @@ type Plan_NewStatus struct {
 	NewStatus *NewStatus `protobuf:"bytes,10,opt,name=new_status,json=newStatus,proto3,oneof"`
 }
 
+type Plan_Rerun struct {
+	Rerun *Rerun `protobuf:"bytes,11,opt,name=rerun,proto3,oneof"`
+}
+
 func (*Plan_NewIssue) isPlan_Change() {}
 
 func (*Plan_IssueEdit) isPlan_Change() {}
@@ -233,6 +247,8 @@ func (*Plan_NewRelease) isPlan_Change() {}
 func (*Plan_RefUpdate) isPlan_Change() {}
 
 func (*Plan_NewStatus) isPlan_Change() {}
+
+func (*Plan_Rerun) isPlan_Change() {}
 
 type NewIssue struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -327,6 +343,7 @@ type IssueEdit struct {
 	Milestone     *Milestone `protobuf:"bytes,11,opt,name=milestone,proto3" json:"milestone,omitempty"`
 	Draft         *bool      `protobuf:"varint,12,opt,name=draft,proto3,oneof" json:"draft,omitempty"`
 	AddReviewers  []string   `protobuf:"bytes,13,rep,name=add_reviewers,json=addReviewers,proto3" json:"add_reviewers,omitempty"`
+	Base          string     `protobuf:"bytes,14,opt,name=base,proto3" json:"base,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -450,6 +467,13 @@ func (x *IssueEdit) GetAddReviewers() []string {
 		return x.AddReviewers
 	}
 	return nil
+}
+
+func (x *IssueEdit) GetBase() string {
+	if x != nil {
+		return x.Base
+	}
+	return ""
 }
 
 type NewComment struct {
@@ -951,6 +975,138 @@ func (x *NewStatus) GetDescription() string {
 	return ""
 }
 
+// Rerun starts failed CI jobs again.
+type Rerun struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Branch        string                 `protobuf:"bytes,1,opt,name=branch,proto3" json:"branch,omitempty"`
+	Commit        string                 `protobuf:"bytes,2,opt,name=commit,proto3" json:"commit,omitempty"`
+	Runs          []*FailedRun           `protobuf:"bytes,3,rep,name=runs,proto3" json:"runs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rerun) Reset() {
+	*x = Rerun{}
+	mi := &file_forgegate_v1_plan_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rerun) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rerun) ProtoMessage() {}
+
+func (x *Rerun) ProtoReflect() protoreflect.Message {
+	mi := &file_forgegate_v1_plan_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rerun.ProtoReflect.Descriptor instead.
+func (*Rerun) Descriptor() ([]byte, []int) {
+	return file_forgegate_v1_plan_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Rerun) GetBranch() string {
+	if x != nil {
+		return x.Branch
+	}
+	return ""
+}
+
+func (x *Rerun) GetCommit() string {
+	if x != nil {
+		return x.Commit
+	}
+	return ""
+}
+
+func (x *Rerun) GetRuns() []*FailedRun {
+	if x != nil {
+		return x.Runs
+	}
+	return nil
+}
+
+// FailedRun is a run of a workflow.
+type FailedRun struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Id    int64                  `protobuf:"varint,2,opt,name=id,proto3" json:"id,omitempty"`
+	// Set if only this job runs again, with those that depend on it.
+	JobId int64 `protobuf:"varint,3,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
+	// The forge's count of the run's attempts so far.
+	Attempt       int32 `protobuf:"varint,4,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FailedRun) Reset() {
+	*x = FailedRun{}
+	mi := &file_forgegate_v1_plan_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FailedRun) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FailedRun) ProtoMessage() {}
+
+func (x *FailedRun) ProtoReflect() protoreflect.Message {
+	mi := &file_forgegate_v1_plan_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FailedRun.ProtoReflect.Descriptor instead.
+func (*FailedRun) Descriptor() ([]byte, []int) {
+	return file_forgegate_v1_plan_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *FailedRun) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *FailedRun) GetId() int64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *FailedRun) GetJobId() int64 {
+	if x != nil {
+		return x.JobId
+	}
+	return 0
+}
+
+func (x *FailedRun) GetAttempt() int32 {
+	if x != nil {
+		return x.Attempt
+	}
+	return 0
+}
+
 // RefUpdate moves a branch, if it is still at old_commit.
 type RefUpdate struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -971,7 +1127,7 @@ type RefUpdate struct {
 
 func (x *RefUpdate) Reset() {
 	*x = RefUpdate{}
-	mi := &file_forgegate_v1_plan_proto_msgTypes[10]
+	mi := &file_forgegate_v1_plan_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -983,7 +1139,7 @@ func (x *RefUpdate) String() string {
 func (*RefUpdate) ProtoMessage() {}
 
 func (x *RefUpdate) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_plan_proto_msgTypes[10]
+	mi := &file_forgegate_v1_plan_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -996,7 +1152,7 @@ func (x *RefUpdate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RefUpdate.ProtoReflect.Descriptor instead.
 func (*RefUpdate) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_plan_proto_rawDescGZIP(), []int{10}
+	return file_forgegate_v1_plan_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RefUpdate) GetBranch() string {
@@ -1057,7 +1213,7 @@ type PlannedCommit struct {
 
 func (x *PlannedCommit) Reset() {
 	*x = PlannedCommit{}
-	mi := &file_forgegate_v1_plan_proto_msgTypes[11]
+	mi := &file_forgegate_v1_plan_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1069,7 +1225,7 @@ func (x *PlannedCommit) String() string {
 func (*PlannedCommit) ProtoMessage() {}
 
 func (x *PlannedCommit) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_plan_proto_msgTypes[11]
+	mi := &file_forgegate_v1_plan_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1082,7 +1238,7 @@ func (x *PlannedCommit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlannedCommit.ProtoReflect.Descriptor instead.
 func (*PlannedCommit) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_plan_proto_rawDescGZIP(), []int{11}
+	return file_forgegate_v1_plan_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *PlannedCommit) GetId() string {
@@ -1141,7 +1297,7 @@ type PlannedFile struct {
 
 func (x *PlannedFile) Reset() {
 	*x = PlannedFile{}
-	mi := &file_forgegate_v1_plan_proto_msgTypes[12]
+	mi := &file_forgegate_v1_plan_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1153,7 +1309,7 @@ func (x *PlannedFile) String() string {
 func (*PlannedFile) ProtoMessage() {}
 
 func (x *PlannedFile) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_plan_proto_msgTypes[12]
+	mi := &file_forgegate_v1_plan_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1166,7 +1322,7 @@ func (x *PlannedFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlannedFile.ProtoReflect.Descriptor instead.
 func (*PlannedFile) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_plan_proto_rawDescGZIP(), []int{12}
+	return file_forgegate_v1_plan_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *PlannedFile) GetPath() string {
@@ -1229,7 +1385,7 @@ var File_forgegate_v1_plan_proto protoreflect.FileDescriptor
 
 const file_forgegate_v1_plan_proto_rawDesc = "" +
 	"\n" +
-	"\x17forgegate/v1/plan.proto\x12\fforgegate.v1\x1a\x19forgegate/v1/issues.proto\x1a\x18forgegate/v1/pulls.proto\"\xe0\x04\n" +
+	"\x17forgegate/v1/plan.proto\x12\fforgegate.v1\x1a\x19forgegate/v1/issues.proto\x1a\x18forgegate/v1/pulls.proto\"\x8d\x05\n" +
 	"\x04Plan\x125\n" +
 	"\tnew_issue\x18\x01 \x01(\v2\x16.forgegate.v1.NewIssueH\x00R\bnewIssue\x128\n" +
 	"\n" +
@@ -1247,14 +1403,15 @@ const file_forgegate_v1_plan_proto_rawDesc = "" +
 	"ref_update\x18\t \x01(\v2\x17.forgegate.v1.RefUpdateH\x00R\trefUpdate\x128\n" +
 	"\n" +
 	"new_status\x18\n" +
-	" \x01(\v2\x17.forgegate.v1.NewStatusH\x00R\tnewStatusB\b\n" +
+	" \x01(\v2\x17.forgegate.v1.NewStatusH\x00R\tnewStatus\x12+\n" +
+	"\x05rerun\x18\v \x01(\v2\x13.forgegate.v1.RerunH\x00R\x05rerunB\b\n" +
 	"\x06change\"\xb6\x01\n" +
 	"\bNewIssue\x12\x14\n" +
 	"\x05title\x18\x01 \x01(\tR\x05title\x12\x12\n" +
 	"\x04body\x18\x02 \x01(\tR\x04body\x12+\n" +
 	"\x06labels\x18\x03 \x03(\v2\x13.forgegate.v1.LabelR\x06labels\x12\x1c\n" +
 	"\tassignees\x18\x04 \x03(\tR\tassignees\x125\n" +
-	"\tmilestone\x18\x05 \x01(\v2\x17.forgegate.v1.MilestoneR\tmilestone\"\x8a\x04\n" +
+	"\tmilestone\x18\x05 \x01(\v2\x17.forgegate.v1.MilestoneR\tmilestone\"\x9e\x04\n" +
 	"\tIssueEdit\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12&\n" +
 	"\x0fis_pull_request\x18\x02 \x01(\bR\risPullRequest\x12\x19\n" +
@@ -1270,7 +1427,8 @@ const file_forgegate_v1_plan_proto_rawDesc = "" +
 	" \x03(\tR\x0fremoveAssignees\x125\n" +
 	"\tmilestone\x18\v \x01(\v2\x17.forgegate.v1.MilestoneR\tmilestone\x12\x19\n" +
 	"\x05draft\x18\f \x01(\bH\x02R\x05draft\x88\x01\x01\x12#\n" +
-	"\radd_reviewers\x18\r \x03(\tR\faddReviewersB\b\n" +
+	"\radd_reviewers\x18\r \x03(\tR\faddReviewers\x12\x12\n" +
+	"\x04base\x18\x0e \x01(\tR\x04baseB\b\n" +
 	"\x06_titleB\a\n" +
 	"\x05_bodyB\b\n" +
 	"\x06_draft\"o\n" +
@@ -1314,7 +1472,16 @@ const file_forgegate_v1_plan_proto_rawDesc = "" +
 	"\tNewStatus\x12\x16\n" +
 	"\x06commit\x18\x01 \x01(\tR\x06commit\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12 \n" +
-	"\vdescription\x18\x03 \x01(\tR\vdescription\"\xca\x01\n" +
+	"\vdescription\x18\x03 \x01(\tR\vdescription\"d\n" +
+	"\x05Rerun\x12\x16\n" +
+	"\x06branch\x18\x01 \x01(\tR\x06branch\x12\x16\n" +
+	"\x06commit\x18\x02 \x01(\tR\x06commit\x12+\n" +
+	"\x04runs\x18\x03 \x03(\v2\x17.forgegate.v1.FailedRunR\x04runs\"`\n" +
+	"\tFailedRun\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\x03R\x02id\x12\x15\n" +
+	"\x06job_id\x18\x03 \x01(\x03R\x05jobId\x12\x18\n" +
+	"\aattempt\x18\x04 \x01(\x05R\aattempt\"\xca\x01\n" +
 	"\tRefUpdate\x12\x16\n" +
 	"\x06branch\x18\x01 \x01(\tR\x06branch\x12\x1d\n" +
 	"\n" +
@@ -1353,7 +1520,7 @@ func file_forgegate_v1_plan_proto_rawDescGZIP() []byte {
 	return file_forgegate_v1_plan_proto_rawDescData
 }
 
-var file_forgegate_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_forgegate_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_forgegate_v1_plan_proto_goTypes = []any{
 	(*Plan)(nil),           // 0: forgegate.v1.Plan
 	(*NewIssue)(nil),       // 1: forgegate.v1.NewIssue
@@ -1365,12 +1532,14 @@ var file_forgegate_v1_plan_proto_goTypes = []any{
 	(*Merge)(nil),          // 7: forgegate.v1.Merge
 	(*NewRelease)(nil),     // 8: forgegate.v1.NewRelease
 	(*NewStatus)(nil),      // 9: forgegate.v1.NewStatus
-	(*RefUpdate)(nil),      // 10: forgegate.v1.RefUpdate
-	(*PlannedCommit)(nil),  // 11: forgegate.v1.PlannedCommit
-	(*PlannedFile)(nil),    // 12: forgegate.v1.PlannedFile
-	(*Label)(nil),          // 13: forgegate.v1.Label
-	(*Milestone)(nil),      // 14: forgegate.v1.Milestone
-	(*InlineComment)(nil),  // 15: forgegate.v1.InlineComment
+	(*Rerun)(nil),          // 10: forgegate.v1.Rerun
+	(*FailedRun)(nil),      // 11: forgegate.v1.FailedRun
+	(*RefUpdate)(nil),      // 12: forgegate.v1.RefUpdate
+	(*PlannedCommit)(nil),  // 13: forgegate.v1.PlannedCommit
+	(*PlannedFile)(nil),    // 14: forgegate.v1.PlannedFile
+	(*Label)(nil),          // 15: forgegate.v1.Label
+	(*Milestone)(nil),      // 16: forgegate.v1.Milestone
+	(*InlineComment)(nil),  // 17: forgegate.v1.InlineComment
 }
 var file_forgegate_v1_plan_proto_depIdxs = []int32{
 	1,  // 0: forgegate.v1.Plan.new_issue:type_name -> forgegate.v1.NewIssue
@@ -1381,22 +1550,24 @@ var file_forgegate_v1_plan_proto_depIdxs = []int32{
 	6,  // 5: forgegate.v1.Plan.new_review:type_name -> forgegate.v1.NewReview
 	7,  // 6: forgegate.v1.Plan.merge:type_name -> forgegate.v1.Merge
 	8,  // 7: forgegate.v1.Plan.new_release:type_name -> forgegate.v1.NewRelease
-	10, // 8: forgegate.v1.Plan.ref_update:type_name -> forgegate.v1.RefUpdate
+	12, // 8: forgegate.v1.Plan.ref_update:type_name -> forgegate.v1.RefUpdate
 	9,  // 9: forgegate.v1.Plan.new_status:type_name -> forgegate.v1.NewStatus
-	13, // 10: forgegate.v1.NewIssue.labels:type_name -> forgegate.v1.Label
-	14, // 11: forgegate.v1.NewIssue.milestone:type_name -> forgegate.v1.Milestone
-	13, // 12: forgegate.v1.IssueEdit.add_labels:type_name -> forgegate.v1.Label
-	13, // 13: forgegate.v1.IssueEdit.remove_labels:type_name -> forgegate.v1.Label
-	14, // 14: forgegate.v1.IssueEdit.milestone:type_name -> forgegate.v1.Milestone
-	13, // 15: forgegate.v1.NewPullRequest.labels:type_name -> forgegate.v1.Label
-	15, // 16: forgegate.v1.NewReview.comments:type_name -> forgegate.v1.InlineComment
-	11, // 17: forgegate.v1.RefUpdate.commits:type_name -> forgegate.v1.PlannedCommit
-	12, // 18: forgegate.v1.PlannedCommit.files:type_name -> forgegate.v1.PlannedFile
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	10, // 10: forgegate.v1.Plan.rerun:type_name -> forgegate.v1.Rerun
+	15, // 11: forgegate.v1.NewIssue.labels:type_name -> forgegate.v1.Label
+	16, // 12: forgegate.v1.NewIssue.milestone:type_name -> forgegate.v1.Milestone
+	15, // 13: forgegate.v1.IssueEdit.add_labels:type_name -> forgegate.v1.Label
+	15, // 14: forgegate.v1.IssueEdit.remove_labels:type_name -> forgegate.v1.Label
+	16, // 15: forgegate.v1.IssueEdit.milestone:type_name -> forgegate.v1.Milestone
+	15, // 16: forgegate.v1.NewPullRequest.labels:type_name -> forgegate.v1.Label
+	17, // 17: forgegate.v1.NewReview.comments:type_name -> forgegate.v1.InlineComment
+	11, // 18: forgegate.v1.Rerun.runs:type_name -> forgegate.v1.FailedRun
+	13, // 19: forgegate.v1.RefUpdate.commits:type_name -> forgegate.v1.PlannedCommit
+	14, // 20: forgegate.v1.PlannedCommit.files:type_name -> forgegate.v1.PlannedFile
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_forgegate_v1_plan_proto_init() }
@@ -1417,6 +1588,7 @@ func file_forgegate_v1_plan_proto_init() {
 		(*Plan_NewRelease)(nil),
 		(*Plan_RefUpdate)(nil),
 		(*Plan_NewStatus)(nil),
+		(*Plan_Rerun)(nil),
 	}
 	file_forgegate_v1_plan_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}
@@ -1425,7 +1597,7 @@ func file_forgegate_v1_plan_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_forgegate_v1_plan_proto_rawDesc), len(file_forgegate_v1_plan_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

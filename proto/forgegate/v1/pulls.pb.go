@@ -52,7 +52,8 @@ type PullRequest struct {
 	Hidden       []string `protobuf:"bytes,18,rep,name=hidden,proto3" json:"hidden,omitempty"`
 	CommentCount int32    `protobuf:"varint,19,opt,name=comment_count,json=commentCount,proto3" json:"comment_count,omitempty"`
 	// Neither the forge nor git can tell yet whether it has conflicts.
-	ConflictsUnknown bool `protobuf:"varint,20,opt,name=conflicts_unknown,json=conflictsUnknown,proto3" json:"conflicts_unknown,omitempty"`
+	ConflictsUnknown bool          `protobuf:"varint,20,opt,name=conflicts_unknown,json=conflictsUnknown,proto3" json:"conflicts_unknown,omitempty"`
+	Attachments      []*Attachment `protobuf:"bytes,21,rep,name=attachments,proto3" json:"attachments,omitempty"`
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
 }
@@ -225,6 +226,13 @@ func (x *PullRequest) GetConflictsUnknown() bool {
 		return x.ConflictsUnknown
 	}
 	return false
+}
+
+func (x *PullRequest) GetAttachments() []*Attachment {
+	if x != nil {
+		return x.Attachments
+	}
+	return nil
 }
 
 type Review struct {
@@ -553,6 +561,9 @@ type ListPullRequestsRequest struct {
 	Repo  string                 `protobuf:"bytes,1,opt,name=repo,proto3" json:"repo,omitempty"`
 	// Default open.
 	State         string `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
+	Head          string `protobuf:"bytes,3,opt,name=head,proto3" json:"head,omitempty"`
+	Base          string `protobuf:"bytes,4,opt,name=base,proto3" json:"base,omitempty"`
+	Author        string `protobuf:"bytes,5,opt,name=author,proto3" json:"author,omitempty"`
 	PageToken     string `protobuf:"bytes,15,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -598,6 +609,27 @@ func (x *ListPullRequestsRequest) GetRepo() string {
 func (x *ListPullRequestsRequest) GetState() string {
 	if x != nil {
 		return x.State
+	}
+	return ""
+}
+
+func (x *ListPullRequestsRequest) GetHead() string {
+	if x != nil {
+		return x.Head
+	}
+	return ""
+}
+
+func (x *ListPullRequestsRequest) GetBase() string {
+	if x != nil {
+		return x.Base
+	}
+	return ""
+}
+
+func (x *ListPullRequestsRequest) GetAuthor() string {
+	if x != nil {
+		return x.Author
 	}
 	return ""
 }
@@ -824,6 +856,239 @@ func (x *GetPullRequestResponse) GetNextPageToken() string {
 	return ""
 }
 
+type GetChecksRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Repo  string                 `protobuf:"bytes,1,opt,name=repo,proto3" json:"repo,omitempty"`
+	// Branch, tag, commit or pull/N/head. Default: the default branch.
+	Ref string `protobuf:"bytes,2,opt,name=ref,proto3" json:"ref,omitempty"`
+	// A check's name: adds its annotations and the end of its log.
+	Check string `protobuf:"bytes,3,opt,name=check,proto3" json:"check,omitempty"`
+	// Wait this long for pending checks.
+	WaitSeconds   int32  `protobuf:"varint,4,opt,name=wait_seconds,json=waitSeconds,proto3" json:"wait_seconds,omitempty"`
+	PageToken     string `protobuf:"bytes,15,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetChecksRequest) Reset() {
+	*x = GetChecksRequest{}
+	mi := &file_forgegate_v1_pulls_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetChecksRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetChecksRequest) ProtoMessage() {}
+
+func (x *GetChecksRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_forgegate_v1_pulls_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetChecksRequest.ProtoReflect.Descriptor instead.
+func (*GetChecksRequest) Descriptor() ([]byte, []int) {
+	return file_forgegate_v1_pulls_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *GetChecksRequest) GetRepo() string {
+	if x != nil {
+		return x.Repo
+	}
+	return ""
+}
+
+func (x *GetChecksRequest) GetRef() string {
+	if x != nil {
+		return x.Ref
+	}
+	return ""
+}
+
+func (x *GetChecksRequest) GetCheck() string {
+	if x != nil {
+		return x.Check
+	}
+	return ""
+}
+
+func (x *GetChecksRequest) GetWaitSeconds() int32 {
+	if x != nil {
+		return x.WaitSeconds
+	}
+	return 0
+}
+
+func (x *GetChecksRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+type GetChecksResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Commit        string                 `protobuf:"bytes,1,opt,name=commit,proto3" json:"commit,omitempty"`
+	Checks        []*Check               `protobuf:"bytes,2,rep,name=checks,proto3" json:"checks,omitempty"`
+	Note          string                 `protobuf:"bytes,14,opt,name=note,proto3" json:"note,omitempty"`
+	NextPageToken string                 `protobuf:"bytes,15,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetChecksResponse) Reset() {
+	*x = GetChecksResponse{}
+	mi := &file_forgegate_v1_pulls_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetChecksResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetChecksResponse) ProtoMessage() {}
+
+func (x *GetChecksResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_forgegate_v1_pulls_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetChecksResponse.ProtoReflect.Descriptor instead.
+func (*GetChecksResponse) Descriptor() ([]byte, []int) {
+	return file_forgegate_v1_pulls_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *GetChecksResponse) GetCommit() string {
+	if x != nil {
+		return x.Commit
+	}
+	return ""
+}
+
+func (x *GetChecksResponse) GetChecks() []*Check {
+	if x != nil {
+		return x.Checks
+	}
+	return nil
+}
+
+func (x *GetChecksResponse) GetNote() string {
+	if x != nil {
+		return x.Note
+	}
+	return ""
+}
+
+func (x *GetChecksResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+type RerunChecksRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Repo  string                 `protobuf:"bytes,1,opt,name=repo,proto3" json:"repo,omitempty"`
+	// Your branch.
+	Ref string `protobuf:"bytes,2,opt,name=ref,proto3" json:"ref,omitempty"`
+	// Only this one.
+	Check         string `protobuf:"bytes,3,opt,name=check,proto3" json:"check,omitempty"`
+	Ask           string `protobuf:"bytes,13,opt,name=ask,proto3" json:"ask,omitempty"`
+	DryRun        bool   `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	RequestId     string `protobuf:"bytes,15,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RerunChecksRequest) Reset() {
+	*x = RerunChecksRequest{}
+	mi := &file_forgegate_v1_pulls_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RerunChecksRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RerunChecksRequest) ProtoMessage() {}
+
+func (x *RerunChecksRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_forgegate_v1_pulls_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RerunChecksRequest.ProtoReflect.Descriptor instead.
+func (*RerunChecksRequest) Descriptor() ([]byte, []int) {
+	return file_forgegate_v1_pulls_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *RerunChecksRequest) GetRepo() string {
+	if x != nil {
+		return x.Repo
+	}
+	return ""
+}
+
+func (x *RerunChecksRequest) GetRef() string {
+	if x != nil {
+		return x.Ref
+	}
+	return ""
+}
+
+func (x *RerunChecksRequest) GetCheck() string {
+	if x != nil {
+		return x.Check
+	}
+	return ""
+}
+
+func (x *RerunChecksRequest) GetAsk() string {
+	if x != nil {
+		return x.Ask
+	}
+	return ""
+}
+
+func (x *RerunChecksRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+func (x *RerunChecksRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
 type CreatePullRequestRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Repo  string                 `protobuf:"bytes,1,opt,name=repo,proto3" json:"repo,omitempty"`
@@ -836,6 +1101,7 @@ type CreatePullRequestRequest struct {
 	Labels        []string `protobuf:"bytes,6,rep,name=labels,proto3" json:"labels,omitempty"`
 	Draft         bool     `protobuf:"varint,7,opt,name=draft,proto3" json:"draft,omitempty"`
 	Reviewers     []string `protobuf:"bytes,8,rep,name=reviewers,proto3" json:"reviewers,omitempty"`
+	Ask           string   `protobuf:"bytes,13,opt,name=ask,proto3" json:"ask,omitempty"`
 	DryRun        bool     `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	RequestId     string   `protobuf:"bytes,15,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -844,7 +1110,7 @@ type CreatePullRequestRequest struct {
 
 func (x *CreatePullRequestRequest) Reset() {
 	*x = CreatePullRequestRequest{}
-	mi := &file_forgegate_v1_pulls_proto_msgTypes[9]
+	mi := &file_forgegate_v1_pulls_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -856,7 +1122,7 @@ func (x *CreatePullRequestRequest) String() string {
 func (*CreatePullRequestRequest) ProtoMessage() {}
 
 func (x *CreatePullRequestRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_pulls_proto_msgTypes[9]
+	mi := &file_forgegate_v1_pulls_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -869,7 +1135,7 @@ func (x *CreatePullRequestRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreatePullRequestRequest.ProtoReflect.Descriptor instead.
 func (*CreatePullRequestRequest) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_pulls_proto_rawDescGZIP(), []int{9}
+	return file_forgegate_v1_pulls_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *CreatePullRequestRequest) GetRepo() string {
@@ -928,6 +1194,13 @@ func (x *CreatePullRequestRequest) GetReviewers() []string {
 	return nil
 }
 
+func (x *CreatePullRequestRequest) GetAsk() string {
+	if x != nil {
+		return x.Ask
+	}
+	return ""
+}
+
 func (x *CreatePullRequestRequest) GetDryRun() bool {
 	if x != nil {
 		return x.DryRun
@@ -955,6 +1228,8 @@ type UpdatePullRequestRequest struct {
 	Draft *bool `protobuf:"varint,8,opt,name=draft,proto3,oneof" json:"draft,omitempty"`
 	// Ask these too.
 	Reviewers     []string `protobuf:"bytes,9,rep,name=reviewers,proto3" json:"reviewers,omitempty"`
+	Base          string   `protobuf:"bytes,10,opt,name=base,proto3" json:"base,omitempty"`
+	Ask           string   `protobuf:"bytes,13,opt,name=ask,proto3" json:"ask,omitempty"`
 	DryRun        bool     `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	RequestId     string   `protobuf:"bytes,15,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -963,7 +1238,7 @@ type UpdatePullRequestRequest struct {
 
 func (x *UpdatePullRequestRequest) Reset() {
 	*x = UpdatePullRequestRequest{}
-	mi := &file_forgegate_v1_pulls_proto_msgTypes[10]
+	mi := &file_forgegate_v1_pulls_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -975,7 +1250,7 @@ func (x *UpdatePullRequestRequest) String() string {
 func (*UpdatePullRequestRequest) ProtoMessage() {}
 
 func (x *UpdatePullRequestRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_pulls_proto_msgTypes[10]
+	mi := &file_forgegate_v1_pulls_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -988,7 +1263,7 @@ func (x *UpdatePullRequestRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdatePullRequestRequest.ProtoReflect.Descriptor instead.
 func (*UpdatePullRequestRequest) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_pulls_proto_rawDescGZIP(), []int{10}
+	return file_forgegate_v1_pulls_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *UpdatePullRequestRequest) GetRepo() string {
@@ -1054,6 +1329,20 @@ func (x *UpdatePullRequestRequest) GetReviewers() []string {
 	return nil
 }
 
+func (x *UpdatePullRequestRequest) GetBase() string {
+	if x != nil {
+		return x.Base
+	}
+	return ""
+}
+
+func (x *UpdatePullRequestRequest) GetAsk() string {
+	if x != nil {
+		return x.Ask
+	}
+	return ""
+}
+
 func (x *UpdatePullRequestRequest) GetDryRun() bool {
 	if x != nil {
 		return x.DryRun
@@ -1076,6 +1365,7 @@ type ReviewPullRequestRequest struct {
 	Event         string           `protobuf:"bytes,3,opt,name=event,proto3" json:"event,omitempty"`
 	Body          string           `protobuf:"bytes,4,opt,name=body,proto3" json:"body,omitempty"`
 	Comments      []*InlineComment `protobuf:"bytes,5,rep,name=comments,proto3" json:"comments,omitempty"`
+	Ask           string           `protobuf:"bytes,13,opt,name=ask,proto3" json:"ask,omitempty"`
 	DryRun        bool             `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	RequestId     string           `protobuf:"bytes,15,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1084,7 +1374,7 @@ type ReviewPullRequestRequest struct {
 
 func (x *ReviewPullRequestRequest) Reset() {
 	*x = ReviewPullRequestRequest{}
-	mi := &file_forgegate_v1_pulls_proto_msgTypes[11]
+	mi := &file_forgegate_v1_pulls_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1096,7 +1386,7 @@ func (x *ReviewPullRequestRequest) String() string {
 func (*ReviewPullRequestRequest) ProtoMessage() {}
 
 func (x *ReviewPullRequestRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_pulls_proto_msgTypes[11]
+	mi := &file_forgegate_v1_pulls_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1109,7 +1399,7 @@ func (x *ReviewPullRequestRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReviewPullRequestRequest.ProtoReflect.Descriptor instead.
 func (*ReviewPullRequestRequest) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_pulls_proto_rawDescGZIP(), []int{11}
+	return file_forgegate_v1_pulls_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ReviewPullRequestRequest) GetRepo() string {
@@ -1147,6 +1437,13 @@ func (x *ReviewPullRequestRequest) GetComments() []*InlineComment {
 	return nil
 }
 
+func (x *ReviewPullRequestRequest) GetAsk() string {
+	if x != nil {
+		return x.Ask
+	}
+	return ""
+}
+
 func (x *ReviewPullRequestRequest) GetDryRun() bool {
 	if x != nil {
 		return x.DryRun
@@ -1176,7 +1473,7 @@ type InlineComment struct {
 
 func (x *InlineComment) Reset() {
 	*x = InlineComment{}
-	mi := &file_forgegate_v1_pulls_proto_msgTypes[12]
+	mi := &file_forgegate_v1_pulls_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1188,7 +1485,7 @@ func (x *InlineComment) String() string {
 func (*InlineComment) ProtoMessage() {}
 
 func (x *InlineComment) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_pulls_proto_msgTypes[12]
+	mi := &file_forgegate_v1_pulls_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1201,7 +1498,7 @@ func (x *InlineComment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InlineComment.ProtoReflect.Descriptor instead.
 func (*InlineComment) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_pulls_proto_rawDescGZIP(), []int{12}
+	return file_forgegate_v1_pulls_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *InlineComment) GetPath() string {
@@ -1247,6 +1544,7 @@ type MergePullRequestRequest struct {
 	Method string `protobuf:"bytes,3,opt,name=method,proto3" json:"method,omitempty"`
 	// Refuse if the head is no longer this commit.
 	HeadCommit    string `protobuf:"bytes,4,opt,name=head_commit,json=headCommit,proto3" json:"head_commit,omitempty"`
+	Ask           string `protobuf:"bytes,13,opt,name=ask,proto3" json:"ask,omitempty"`
 	DryRun        bool   `protobuf:"varint,14,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
 	RequestId     string `protobuf:"bytes,15,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1255,7 +1553,7 @@ type MergePullRequestRequest struct {
 
 func (x *MergePullRequestRequest) Reset() {
 	*x = MergePullRequestRequest{}
-	mi := &file_forgegate_v1_pulls_proto_msgTypes[13]
+	mi := &file_forgegate_v1_pulls_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1267,7 +1565,7 @@ func (x *MergePullRequestRequest) String() string {
 func (*MergePullRequestRequest) ProtoMessage() {}
 
 func (x *MergePullRequestRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_pulls_proto_msgTypes[13]
+	mi := &file_forgegate_v1_pulls_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1280,7 +1578,7 @@ func (x *MergePullRequestRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MergePullRequestRequest.ProtoReflect.Descriptor instead.
 func (*MergePullRequestRequest) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_pulls_proto_rawDescGZIP(), []int{13}
+	return file_forgegate_v1_pulls_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *MergePullRequestRequest) GetRepo() string {
@@ -1311,6 +1609,13 @@ func (x *MergePullRequestRequest) GetHeadCommit() string {
 	return ""
 }
 
+func (x *MergePullRequestRequest) GetAsk() string {
+	if x != nil {
+		return x.Ask
+	}
+	return ""
+}
+
 func (x *MergePullRequestRequest) GetDryRun() bool {
 	if x != nil {
 		return x.DryRun
@@ -1329,7 +1634,7 @@ var File_forgegate_v1_pulls_proto protoreflect.FileDescriptor
 
 const file_forgegate_v1_pulls_proto_rawDesc = "" +
 	"\n" +
-	"\x18forgegate/v1/pulls.proto\x12\fforgegate.v1\x1a\x1bbuf/validate/validate.proto\x1a\x17forgegate/v1/code.proto\x1a\x19forgegate/v1/issues.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc5\x04\n" +
+	"\x18forgegate/v1/pulls.proto\x12\fforgegate.v1\x1a\x1bbuf/validate/validate.proto\x1a\x17forgegate/v1/code.proto\x1a\x19forgegate/v1/issues.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x81\x05\n" +
 	"\vPullRequest\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12\x14\n" +
 	"\x05title\x18\x02 \x01(\tR\x05title\x12\x14\n" +
@@ -1353,7 +1658,8 @@ const file_forgegate_v1_pulls_proto_rawDesc = "" +
 	"\tuntrusted\x18\x11 \x01(\bR\tuntrusted\x12\x16\n" +
 	"\x06hidden\x18\x12 \x03(\tR\x06hidden\x12#\n" +
 	"\rcomment_count\x18\x13 \x01(\x05R\fcommentCount\x12+\n" +
-	"\x11conflicts_unknown\x18\x14 \x01(\bR\x10conflictsUnknown\"g\n" +
+	"\x11conflicts_unknown\x18\x14 \x01(\bR\x10conflictsUnknown\x12:\n" +
+	"\vattachments\x18\x15 \x03(\v2\x18.forgegate.v1.AttachmentR\vattachments\"g\n" +
 	"\x06Review\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12\x16\n" +
 	"\x06commit\x18\x02 \x01(\tR\x06commit\x12/\n" +
@@ -1380,10 +1686,13 @@ const file_forgegate_v1_pulls_proto_rawDesc = "" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
 	"\x04line\x18\x02 \x01(\x05R\x04line\x12\x14\n" +
 	"\x05level\x18\x03 \x01(\tR\x05level\x12\x18\n" +
-	"\amessage\x18\x04 \x01(\tR\amessage\"\x87\x01\n" +
+	"\amessage\x18\x04 \x01(\tR\amessage\"\xc7\x01\n" +
 	"\x17ListPullRequestsRequest\x12\x1a\n" +
 	"\x04repo\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04repo\x121\n" +
-	"\x05state\x18\x02 \x01(\tB\x1b\xbaH\x18\xd8\x01\x01r\x13R\x04openR\x06closedR\x03allR\x05state\x12\x1d\n" +
+	"\x05state\x18\x02 \x01(\tB\x1b\xbaH\x18\xd8\x01\x01r\x13R\x04openR\x06closedR\x03allR\x05state\x12\x12\n" +
+	"\x04head\x18\x03 \x01(\tR\x04head\x12\x12\n" +
+	"\x04base\x18\x04 \x01(\tR\x04base\x12\x16\n" +
+	"\x06author\x18\x05 \x01(\tR\x06author\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x0f \x01(\tR\tpageToken\"\x82\x01\n" +
 	"\x18ListPullRequestsResponse\x12>\n" +
@@ -1404,7 +1713,27 @@ const file_forgegate_v1_pulls_proto_rawDesc = "" +
 	"\areviews\x18\x03 \x03(\v2\x14.forgegate.v1.ReviewR\areviews\x12.\n" +
 	"\athreads\x18\x04 \x03(\v2\x14.forgegate.v1.ThreadR\athreads\x12/\n" +
 	"\x05files\x18\x05 \x03(\v2\x19.forgegate.v1.ChangedFileR\x05files\x12&\n" +
-	"\x0fnext_page_token\x18\x0f \x01(\tR\rnextPageToken\"\xba\x02\n" +
+	"\x0fnext_page_token\x18\x0f \x01(\tR\rnextPageToken\"\xa3\x01\n" +
+	"\x10GetChecksRequest\x12\x1a\n" +
+	"\x04repo\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04repo\x12\x10\n" +
+	"\x03ref\x18\x02 \x01(\tR\x03ref\x12\x14\n" +
+	"\x05check\x18\x03 \x01(\tR\x05check\x12,\n" +
+	"\fwait_seconds\x18\x04 \x01(\x05B\t\xbaH\x06\x1a\x04\x182(\x00R\vwaitSeconds\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x0f \x01(\tR\tpageToken\"\x94\x01\n" +
+	"\x11GetChecksResponse\x12\x16\n" +
+	"\x06commit\x18\x01 \x01(\tR\x06commit\x12+\n" +
+	"\x06checks\x18\x02 \x03(\v2\x13.forgegate.v1.CheckR\x06checks\x12\x12\n" +
+	"\x04note\x18\x0e \x01(\tR\x04note\x12&\n" +
+	"\x0fnext_page_token\x18\x0f \x01(\tR\rnextPageToken\"\xbe\x01\n" +
+	"\x12RerunChecksRequest\x12\x1a\n" +
+	"\x04repo\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04repo\x12\x18\n" +
+	"\x03ref\x18\x02 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x03ref\x12\x14\n" +
+	"\x05check\x18\x03 \x01(\tR\x05check\x12\x1a\n" +
+	"\x03ask\x18\r \x01(\tB\b\xbaH\x05r\x03\x18\xd0\x0fR\x03ask\x12\x17\n" +
+	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12'\n" +
+	"\n" +
+	"request_id\x18\x0f \x01(\tB\b\xbaH\x05r\x03\x18\xc8\x01R\trequestId\"\xd6\x02\n" +
 	"\x18CreatePullRequestRequest\x12\x1a\n" +
 	"\x04repo\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04repo\x12\x1a\n" +
 	"\x04head\x18\x02 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04head\x12\x12\n" +
@@ -1413,10 +1742,11 @@ const file_forgegate_v1_pulls_proto_rawDesc = "" +
 	"\x04body\x18\x05 \x01(\tR\x04body\x12 \n" +
 	"\x06labels\x18\x06 \x03(\tB\b\xbaH\x05\x92\x01\x02\x10dR\x06labels\x12\x14\n" +
 	"\x05draft\x18\a \x01(\bR\x05draft\x12&\n" +
-	"\treviewers\x18\b \x03(\tB\b\xbaH\x05\x92\x01\x02\x10\x0fR\treviewers\x12\x17\n" +
+	"\treviewers\x18\b \x03(\tB\b\xbaH\x05\x92\x01\x02\x10\x0fR\treviewers\x12\x1a\n" +
+	"\x03ask\x18\r \x01(\tB\b\xbaH\x05r\x03\x18\xd0\x0fR\x03ask\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12'\n" +
 	"\n" +
-	"request_id\x18\x0f \x01(\tB\b\xbaH\x05r\x03\x18\xc8\x01R\trequestId\"\xbf\x03\n" +
+	"request_id\x18\x0f \x01(\tB\b\xbaH\x05r\x03\x18\xc8\x01R\trequestId\"\xef\x03\n" +
 	"\x18UpdatePullRequestRequest\x12\x1a\n" +
 	"\x04repo\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04repo\x12+\n" +
 	"\vpull_number\x18\x02 \x01(\x05B\n" +
@@ -1429,13 +1759,16 @@ const file_forgegate_v1_pulls_proto_rawDesc = "" +
 	"add_labels\x18\x06 \x03(\tB\b\xbaH\x05\x92\x01\x02\x10dR\taddLabels\x12-\n" +
 	"\rremove_labels\x18\a \x03(\tB\b\xbaH\x05\x92\x01\x02\x10dR\fremoveLabels\x12\x19\n" +
 	"\x05draft\x18\b \x01(\bH\x02R\x05draft\x88\x01\x01\x12&\n" +
-	"\treviewers\x18\t \x03(\tB\b\xbaH\x05\x92\x01\x02\x10\x0fR\treviewers\x12\x17\n" +
+	"\treviewers\x18\t \x03(\tB\b\xbaH\x05\x92\x01\x02\x10\x0fR\treviewers\x12\x12\n" +
+	"\x04base\x18\n" +
+	" \x01(\tR\x04base\x12\x1a\n" +
+	"\x03ask\x18\r \x01(\tB\b\xbaH\x05r\x03\x18\xd0\x0fR\x03ask\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12'\n" +
 	"\n" +
 	"request_id\x18\x0f \x01(\tB\b\xbaH\x05r\x03\x18\xc8\x01R\trequestIdB\b\n" +
 	"\x06_titleB\a\n" +
 	"\x05_bodyB\b\n" +
-	"\x06_draft\"\xbf\x02\n" +
+	"\x06_draft\"\xdb\x02\n" +
 	"\x18ReviewPullRequestRequest\x12\x1a\n" +
 	"\x04repo\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04repo\x12+\n" +
 	"\vpull_number\x18\x02 \x01(\x05B\n" +
@@ -1443,7 +1776,8 @@ const file_forgegate_v1_pulls_proto_rawDesc = "" +
 	"pullNumber\x12A\n" +
 	"\x05event\x18\x03 \x01(\tB+\xbaH(\xd8\x01\x01r#R\acommentR\x0frequest_changesR\aapproveR\x05event\x12\x12\n" +
 	"\x04body\x18\x04 \x01(\tR\x04body\x12A\n" +
-	"\bcomments\x18\x05 \x03(\v2\x1b.forgegate.v1.InlineCommentB\b\xbaH\x05\x92\x01\x02\x10dR\bcomments\x12\x17\n" +
+	"\bcomments\x18\x05 \x03(\v2\x1b.forgegate.v1.InlineCommentB\b\xbaH\x05\x92\x01\x02\x10dR\bcomments\x12\x1a\n" +
+	"\x03ask\x18\r \x01(\tB\b\xbaH\x05r\x03\x18\xd0\x0fR\x03ask\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12'\n" +
 	"\n" +
 	"request_id\x18\x0f \x01(\tB\b\xbaH\x05r\x03\x18\xc8\x01R\trequestId\"\xb7\x01\n" +
@@ -1455,7 +1789,7 @@ const file_forgegate_v1_pulls_proto_rawDesc = "" +
 	"\n" +
 	"start_line\x18\x04 \x01(\x05B\a\xbaH\x04\x1a\x02(\x00R\tstartLine\x12&\n" +
 	"\x04side\x18\x05 \x01(\tB\x12\xbaH\x0f\xd8\x01\x01r\n" +
-	"R\x03oldR\x03newR\x04side\"\xfe\x01\n" +
+	"R\x03oldR\x03newR\x04side\"\x9a\x02\n" +
 	"\x17MergePullRequestRequest\x12\x1a\n" +
 	"\x04repo\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\x04repo\x12+\n" +
 	"\vpull_number\x18\x02 \x01(\x05B\n" +
@@ -1463,7 +1797,8 @@ const file_forgegate_v1_pulls_proto_rawDesc = "" +
 	"pullNumber\x127\n" +
 	"\x06method\x18\x03 \x01(\tB\x1f\xbaH\x1c\xd8\x01\x01r\x17R\x05mergeR\x06squashR\x06rebaseR\x06method\x12\x1f\n" +
 	"\vhead_commit\x18\x04 \x01(\tR\n" +
-	"headCommit\x12\x17\n" +
+	"headCommit\x12\x1a\n" +
+	"\x03ask\x18\r \x01(\tB\b\xbaH\x05r\x03\x18\xd0\x0fR\x03ask\x12\x17\n" +
 	"\adry_run\x18\x0e \x01(\bR\x06dryRun\x12'\n" +
 	"\n" +
 	"request_id\x18\x0f \x01(\tB\b\xbaH\x05r\x03\x18\xc8\x01R\trequestIdB*Z(forgegate/proto/forgegate/v1;forgegatev1b\x06proto3"
@@ -1480,7 +1815,7 @@ func file_forgegate_v1_pulls_proto_rawDescGZIP() []byte {
 	return file_forgegate_v1_pulls_proto_rawDescData
 }
 
-var file_forgegate_v1_pulls_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_forgegate_v1_pulls_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_forgegate_v1_pulls_proto_goTypes = []any{
 	(*PullRequest)(nil),              // 0: forgegate.v1.PullRequest
 	(*Review)(nil),                   // 1: forgegate.v1.Review
@@ -1491,32 +1826,38 @@ var file_forgegate_v1_pulls_proto_goTypes = []any{
 	(*ListPullRequestsResponse)(nil), // 6: forgegate.v1.ListPullRequestsResponse
 	(*GetPullRequestRequest)(nil),    // 7: forgegate.v1.GetPullRequestRequest
 	(*GetPullRequestResponse)(nil),   // 8: forgegate.v1.GetPullRequestResponse
-	(*CreatePullRequestRequest)(nil), // 9: forgegate.v1.CreatePullRequestRequest
-	(*UpdatePullRequestRequest)(nil), // 10: forgegate.v1.UpdatePullRequestRequest
-	(*ReviewPullRequestRequest)(nil), // 11: forgegate.v1.ReviewPullRequestRequest
-	(*InlineComment)(nil),            // 12: forgegate.v1.InlineComment
-	(*MergePullRequestRequest)(nil),  // 13: forgegate.v1.MergePullRequestRequest
-	(*timestamppb.Timestamp)(nil),    // 14: google.protobuf.Timestamp
-	(*Comment)(nil),                  // 15: forgegate.v1.Comment
-	(*ChangedFile)(nil),              // 16: forgegate.v1.ChangedFile
+	(*GetChecksRequest)(nil),         // 9: forgegate.v1.GetChecksRequest
+	(*GetChecksResponse)(nil),        // 10: forgegate.v1.GetChecksResponse
+	(*RerunChecksRequest)(nil),       // 11: forgegate.v1.RerunChecksRequest
+	(*CreatePullRequestRequest)(nil), // 12: forgegate.v1.CreatePullRequestRequest
+	(*UpdatePullRequestRequest)(nil), // 13: forgegate.v1.UpdatePullRequestRequest
+	(*ReviewPullRequestRequest)(nil), // 14: forgegate.v1.ReviewPullRequestRequest
+	(*InlineComment)(nil),            // 15: forgegate.v1.InlineComment
+	(*MergePullRequestRequest)(nil),  // 16: forgegate.v1.MergePullRequestRequest
+	(*timestamppb.Timestamp)(nil),    // 17: google.protobuf.Timestamp
+	(*Attachment)(nil),               // 18: forgegate.v1.Attachment
+	(*Comment)(nil),                  // 19: forgegate.v1.Comment
+	(*ChangedFile)(nil),              // 20: forgegate.v1.ChangedFile
 }
 var file_forgegate_v1_pulls_proto_depIdxs = []int32{
-	14, // 0: forgegate.v1.PullRequest.updated_at:type_name -> google.protobuf.Timestamp
-	15, // 1: forgegate.v1.Review.comment:type_name -> forgegate.v1.Comment
-	15, // 2: forgegate.v1.Thread.comments:type_name -> forgegate.v1.Comment
-	4,  // 3: forgegate.v1.Check.annotations:type_name -> forgegate.v1.Annotation
-	0,  // 4: forgegate.v1.ListPullRequestsResponse.pull_requests:type_name -> forgegate.v1.PullRequest
-	0,  // 5: forgegate.v1.GetPullRequestResponse.pull_request:type_name -> forgegate.v1.PullRequest
-	3,  // 6: forgegate.v1.GetPullRequestResponse.checks:type_name -> forgegate.v1.Check
-	1,  // 7: forgegate.v1.GetPullRequestResponse.reviews:type_name -> forgegate.v1.Review
-	2,  // 8: forgegate.v1.GetPullRequestResponse.threads:type_name -> forgegate.v1.Thread
-	16, // 9: forgegate.v1.GetPullRequestResponse.files:type_name -> forgegate.v1.ChangedFile
-	12, // 10: forgegate.v1.ReviewPullRequestRequest.comments:type_name -> forgegate.v1.InlineComment
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	17, // 0: forgegate.v1.PullRequest.updated_at:type_name -> google.protobuf.Timestamp
+	18, // 1: forgegate.v1.PullRequest.attachments:type_name -> forgegate.v1.Attachment
+	19, // 2: forgegate.v1.Review.comment:type_name -> forgegate.v1.Comment
+	19, // 3: forgegate.v1.Thread.comments:type_name -> forgegate.v1.Comment
+	4,  // 4: forgegate.v1.Check.annotations:type_name -> forgegate.v1.Annotation
+	0,  // 5: forgegate.v1.ListPullRequestsResponse.pull_requests:type_name -> forgegate.v1.PullRequest
+	0,  // 6: forgegate.v1.GetPullRequestResponse.pull_request:type_name -> forgegate.v1.PullRequest
+	3,  // 7: forgegate.v1.GetPullRequestResponse.checks:type_name -> forgegate.v1.Check
+	1,  // 8: forgegate.v1.GetPullRequestResponse.reviews:type_name -> forgegate.v1.Review
+	2,  // 9: forgegate.v1.GetPullRequestResponse.threads:type_name -> forgegate.v1.Thread
+	20, // 10: forgegate.v1.GetPullRequestResponse.files:type_name -> forgegate.v1.ChangedFile
+	3,  // 11: forgegate.v1.GetChecksResponse.checks:type_name -> forgegate.v1.Check
+	15, // 12: forgegate.v1.ReviewPullRequestRequest.comments:type_name -> forgegate.v1.InlineComment
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_forgegate_v1_pulls_proto_init() }
@@ -1526,14 +1867,14 @@ func file_forgegate_v1_pulls_proto_init() {
 	}
 	file_forgegate_v1_code_proto_init()
 	file_forgegate_v1_issues_proto_init()
-	file_forgegate_v1_pulls_proto_msgTypes[10].OneofWrappers = []any{}
+	file_forgegate_v1_pulls_proto_msgTypes[13].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_forgegate_v1_pulls_proto_rawDesc), len(file_forgegate_v1_pulls_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

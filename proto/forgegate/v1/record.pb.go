@@ -24,10 +24,12 @@ const (
 
 // Verdict is everything that the policy said about one input.
 type Verdict struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Deny          []*Violation           `protobuf:"bytes,1,rep,name=deny,proto3" json:"deny,omitempty"`
-	Hold          []*Violation           `protobuf:"bytes,2,rep,name=hold,proto3" json:"hold,omitempty"`
-	Warn          []*Violation           `protobuf:"bytes,3,rep,name=warn,proto3" json:"warn,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Deny  []*Violation           `protobuf:"bytes,1,rep,name=deny,proto3" json:"deny,omitempty"`
+	Hold  []*Violation           `protobuf:"bytes,2,rep,name=hold,proto3" json:"hold,omitempty"`
+	Warn  []*Violation           `protobuf:"bytes,3,rep,name=warn,proto3" json:"warn,omitempty"`
+	// What would hold it, had a person not approved the same change lately.
+	Approved      []*Violation `protobuf:"bytes,4,rep,name=approved,proto3" json:"approved,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -79,6 +81,13 @@ func (x *Verdict) GetHold() []*Violation {
 func (x *Verdict) GetWarn() []*Violation {
 	if x != nil {
 		return x.Warn
+	}
+	return nil
+}
+
+func (x *Verdict) GetApproved() []*Violation {
+	if x != nil {
+		return x.Approved
 	}
 	return nil
 }
@@ -485,6 +494,7 @@ type FormerState struct {
 	Draft     *bool   `protobuf:"varint,9,opt,name=draft,proto3,oneof" json:"draft,omitempty"`
 	// The commit that the branch was at.
 	Commit        *string `protobuf:"bytes,10,opt,name=commit,proto3,oneof" json:"commit,omitempty"`
+	Base          *string `protobuf:"bytes,11,opt,name=base,proto3,oneof" json:"base,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -585,6 +595,13 @@ func (x *FormerState) GetDraft() bool {
 func (x *FormerState) GetCommit() string {
 	if x != nil && x.Commit != nil {
 		return *x.Commit
+	}
+	return ""
+}
+
+func (x *FormerState) GetBase() string {
+	if x != nil && x.Base != nil {
+		return *x.Base
 	}
 	return ""
 }
@@ -701,7 +718,8 @@ func (x *Alteration) GetShortened() bool {
 type Approval struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	// "pending", "approved" (being performed), "done", "rejected", "expired" or "stopped".
+	// "pending", "waiting" (only for the hold that it is behind), "approved" (being performed), "done", "rejected",
+	// "expired", "stopped", "superseded" or "withdrawn".
 	State  string  `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
 	Action string  `protobuf:"bytes,3,opt,name=action,proto3" json:"action,omitempty"`
 	Repo   string  `protobuf:"bytes,4,opt,name=repo,proto3" json:"repo,omitempty"`
@@ -710,7 +728,7 @@ type Approval struct {
 	// One line that says what would happen.
 	Summary string       `protobuf:"bytes,7,opt,name=summary,proto3" json:"summary,omitempty"`
 	Holds   []*Violation `protobuf:"bytes,8,rep,name=holds,proto3" json:"holds,omitempty"`
-	// Lists leave out plan and diff.
+	// Lists have no diff, and of a plan only where it moves a branch.
 	Plan *Plan `protobuf:"bytes,9,opt,name=plan,proto3" json:"plan,omitempty"`
 	// The change as a unified diff: of each commit's files, or of an edited text.
 	Diff string `protobuf:"bytes,10,opt,name=diff,proto3" json:"diff,omitempty"`
@@ -719,7 +737,7 @@ type Approval struct {
 	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
 	ExpiresAt *timestamppb.Timestamp `protobuf:"bytes,13,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
 	DecidedBy string                 `protobuf:"bytes,14,opt,name=decided_by,json=decidedBy,proto3" json:"decided_by,omitempty"`
-	// Why it was rejected or stopped.
+	// Why it ended undone.
 	Reason string       `protobuf:"bytes,15,opt,name=reason,proto3" json:"reason,omitempty"`
 	Result *WriteResult `protobuf:"bytes,16,opt,name=result,proto3" json:"result,omitempty"`
 	// What the approver may also clear for this caller for some hours.
@@ -733,7 +751,13 @@ type Approval struct {
 	// Their pages on the forge, in the same order.
 	PrivateRepoUrls []string `protobuf:"bytes,21,rep,name=private_repo_urls,json=privateRepoUrls,proto3" json:"private_repo_urls,omitempty"`
 	// A hash for each file that a hold is about. Once the write has landed, the branch may keep or gain that content unasked.
-	Settles       []string `protobuf:"bytes,22,rep,name=settles,proto3" json:"settles,omitempty"`
+	Settles []string `protobuf:"bytes,22,rep,name=settles,proto3" json:"settles,omitempty"`
+	// The agent's reason for asking, in its own words. Nothing has checked them.
+	Ask string `protobuf:"bytes,23,opt,name=ask,proto3" json:"ask,omitempty"`
+	// For a pull request: the hold that makes its branch, and must land first.
+	Behind string `protobuf:"bytes,24,opt,name=behind,proto3" json:"behind,omitempty"`
+	// The pull requests that wait behind this hold. The hash does not cover them.
+	Followers     []*Approval `protobuf:"bytes,25,rep,name=followers,proto3" json:"followers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -922,10 +946,31 @@ func (x *Approval) GetSettles() []string {
 	return nil
 }
 
+func (x *Approval) GetAsk() string {
+	if x != nil {
+		return x.Ask
+	}
+	return ""
+}
+
+func (x *Approval) GetBehind() string {
+	if x != nil {
+		return x.Behind
+	}
+	return ""
+}
+
+func (x *Approval) GetFollowers() []*Approval {
+	if x != nil {
+		return x.Followers
+	}
+	return nil
+}
+
 // Clearance lifts one kind of hold for one caller.
 type Clearance struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "branch", "auto_merge" or "flow".
+	// "branch", "auto_merge", "flow" or "invitation".
 	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	// The branch, or the private repository that was read.
 	Subject       string `protobuf:"bytes,2,opt,name=subject,proto3" json:"subject,omitempty"`
@@ -1033,11 +1078,12 @@ var File_forgegate_v1_record_proto protoreflect.FileDescriptor
 
 const file_forgegate_v1_record_proto_rawDesc = "" +
 	"\n" +
-	"\x19forgegate/v1/record.proto\x12\fforgegate.v1\x1a\x18forgegate/v1/input.proto\x1a\x17forgegate/v1/plan.proto\x1a\x1aforgegate/v1/results.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x90\x01\n" +
+	"\x19forgegate/v1/record.proto\x12\fforgegate.v1\x1a\x18forgegate/v1/input.proto\x1a\x17forgegate/v1/plan.proto\x1a\x1aforgegate/v1/results.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc5\x01\n" +
 	"\aVerdict\x12+\n" +
 	"\x04deny\x18\x01 \x03(\v2\x17.forgegate.v1.ViolationR\x04deny\x12+\n" +
 	"\x04hold\x18\x02 \x03(\v2\x17.forgegate.v1.ViolationR\x04hold\x12+\n" +
-	"\x04warn\x18\x03 \x03(\v2\x17.forgegate.v1.ViolationR\x04warn\"\xa1\x03\n" +
+	"\x04warn\x18\x03 \x03(\v2\x17.forgegate.v1.ViolationR\x04warn\x123\n" +
+	"\bapproved\x18\x04 \x03(\v2\x17.forgegate.v1.ViolationR\bapproved\"\xa1\x03\n" +
 	"\x06Record\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x03R\x03seq\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12!\n" +
@@ -1075,7 +1121,7 @@ const file_forgegate_v1_record_proto_rawDesc = "" +
 	"\x06Change\x125\n" +
 	"\breplaced\x18\x01 \x01(\v2\x19.forgegate.v1.FormerStateR\breplaced\x12&\n" +
 	"\x04plan\x18\x02 \x01(\v2\x12.forgegate.v1.PlanR\x04plan\x12:\n" +
-	"\valterations\x18\x03 \x03(\v2\x18.forgegate.v1.AlterationR\valterations\"\xc3\x03\n" +
+	"\valterations\x18\x03 \x03(\v2\x18.forgegate.v1.AlterationR\valterations\"\xe5\x03\n" +
 	"\vFormerState\x12\x19\n" +
 	"\x05title\x18\x01 \x01(\tH\x00R\x05title\x88\x01\x01\x12\x17\n" +
 	"\x04body\x18\x02 \x01(\tH\x01R\x04body\x88\x01\x01\x12\x19\n" +
@@ -1087,7 +1133,8 @@ const file_forgegate_v1_record_proto_rawDesc = "" +
 	"\tmilestone\x18\b \x01(\tH\x04R\tmilestone\x88\x01\x01\x12\x19\n" +
 	"\x05draft\x18\t \x01(\bH\x05R\x05draft\x88\x01\x01\x12\x1b\n" +
 	"\x06commit\x18\n" +
-	" \x01(\tH\x06R\x06commit\x88\x01\x01B\b\n" +
+	" \x01(\tH\x06R\x06commit\x88\x01\x01\x12\x17\n" +
+	"\x04base\x18\v \x01(\tH\aR\x04base\x88\x01\x01B\b\n" +
 	"\x06_titleB\a\n" +
 	"\x05_bodyB\b\n" +
 	"\x06_stateB\x0f\n" +
@@ -1095,14 +1142,15 @@ const file_forgegate_v1_record_proto_rawDesc = "" +
 	"\n" +
 	"_milestoneB\b\n" +
 	"\x06_draftB\t\n" +
-	"\a_commit\"\x1d\n" +
+	"\a_commitB\a\n" +
+	"\x05_base\"\x1d\n" +
 	"\x05Names\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\"X\n" +
 	"\n" +
 	"Alteration\x12\x14\n" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x12\x16\n" +
 	"\x06masked\x18\x02 \x01(\bR\x06masked\x12\x1c\n" +
-	"\tshortened\x18\x03 \x01(\bR\tshortened\"\x8c\x06\n" +
+	"\tshortened\x18\x03 \x01(\bR\tshortened\"\xec\x06\n" +
 	"\bApproval\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x16\n" +
@@ -1129,7 +1177,10 @@ const file_forgegate_v1_record_proto_rawDesc = "" +
 	"\brepo_url\x18\x13 \x01(\tR\arepoUrl\x12#\n" +
 	"\rprivate_repos\x18\x14 \x03(\tR\fprivateRepos\x12*\n" +
 	"\x11private_repo_urls\x18\x15 \x03(\tR\x0fprivateRepoUrls\x12\x18\n" +
-	"\asettles\x18\x16 \x03(\tR\asettles\"9\n" +
+	"\asettles\x18\x16 \x03(\tR\asettles\x12\x10\n" +
+	"\x03ask\x18\x17 \x01(\tR\x03ask\x12\x16\n" +
+	"\x06behind\x18\x18 \x01(\tR\x06behind\x124\n" +
+	"\tfollowers\x18\x19 \x03(\v2\x16.forgegate.v1.ApprovalR\tfollowers\"9\n" +
 	"\tClearance\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x18\n" +
 	"\asubject\x18\x02 \x01(\tR\asubject\"2\n" +
@@ -1172,31 +1223,33 @@ var file_forgegate_v1_record_proto_depIdxs = []int32{
 	10, // 0: forgegate.v1.Verdict.deny:type_name -> forgegate.v1.Violation
 	10, // 1: forgegate.v1.Verdict.hold:type_name -> forgegate.v1.Violation
 	10, // 2: forgegate.v1.Verdict.warn:type_name -> forgegate.v1.Violation
-	11, // 3: forgegate.v1.Record.time:type_name -> google.protobuf.Timestamp
-	2,  // 4: forgegate.v1.Record.payload:type_name -> forgegate.v1.Payload
-	12, // 5: forgegate.v1.Payload.input:type_name -> forgegate.v1.Input
-	0,  // 6: forgegate.v1.Payload.verdict:type_name -> forgegate.v1.Verdict
-	13, // 7: forgegate.v1.Payload.made:type_name -> forgegate.v1.WriteResult
-	3,  // 8: forgegate.v1.Payload.change:type_name -> forgegate.v1.Change
-	4,  // 9: forgegate.v1.Change.replaced:type_name -> forgegate.v1.FormerState
-	14, // 10: forgegate.v1.Change.plan:type_name -> forgegate.v1.Plan
-	6,  // 11: forgegate.v1.Change.alterations:type_name -> forgegate.v1.Alteration
-	5,  // 12: forgegate.v1.FormerState.labels:type_name -> forgegate.v1.Names
-	5,  // 13: forgegate.v1.FormerState.assignees:type_name -> forgegate.v1.Names
-	5,  // 14: forgegate.v1.FormerState.reviewers:type_name -> forgegate.v1.Names
-	15, // 15: forgegate.v1.Approval.caller:type_name -> forgegate.v1.Caller
-	10, // 16: forgegate.v1.Approval.holds:type_name -> forgegate.v1.Violation
-	14, // 17: forgegate.v1.Approval.plan:type_name -> forgegate.v1.Plan
-	11, // 18: forgegate.v1.Approval.created_at:type_name -> google.protobuf.Timestamp
-	11, // 19: forgegate.v1.Approval.expires_at:type_name -> google.protobuf.Timestamp
-	13, // 20: forgegate.v1.Approval.result:type_name -> forgegate.v1.WriteResult
-	8,  // 21: forgegate.v1.Approval.clearable:type_name -> forgegate.v1.Clearance
-	9,  // 22: forgegate.v1.Approval.documents:type_name -> forgegate.v1.Document
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	10, // 3: forgegate.v1.Verdict.approved:type_name -> forgegate.v1.Violation
+	11, // 4: forgegate.v1.Record.time:type_name -> google.protobuf.Timestamp
+	2,  // 5: forgegate.v1.Record.payload:type_name -> forgegate.v1.Payload
+	12, // 6: forgegate.v1.Payload.input:type_name -> forgegate.v1.Input
+	0,  // 7: forgegate.v1.Payload.verdict:type_name -> forgegate.v1.Verdict
+	13, // 8: forgegate.v1.Payload.made:type_name -> forgegate.v1.WriteResult
+	3,  // 9: forgegate.v1.Payload.change:type_name -> forgegate.v1.Change
+	4,  // 10: forgegate.v1.Change.replaced:type_name -> forgegate.v1.FormerState
+	14, // 11: forgegate.v1.Change.plan:type_name -> forgegate.v1.Plan
+	6,  // 12: forgegate.v1.Change.alterations:type_name -> forgegate.v1.Alteration
+	5,  // 13: forgegate.v1.FormerState.labels:type_name -> forgegate.v1.Names
+	5,  // 14: forgegate.v1.FormerState.assignees:type_name -> forgegate.v1.Names
+	5,  // 15: forgegate.v1.FormerState.reviewers:type_name -> forgegate.v1.Names
+	15, // 16: forgegate.v1.Approval.caller:type_name -> forgegate.v1.Caller
+	10, // 17: forgegate.v1.Approval.holds:type_name -> forgegate.v1.Violation
+	14, // 18: forgegate.v1.Approval.plan:type_name -> forgegate.v1.Plan
+	11, // 19: forgegate.v1.Approval.created_at:type_name -> google.protobuf.Timestamp
+	11, // 20: forgegate.v1.Approval.expires_at:type_name -> google.protobuf.Timestamp
+	13, // 21: forgegate.v1.Approval.result:type_name -> forgegate.v1.WriteResult
+	8,  // 22: forgegate.v1.Approval.clearable:type_name -> forgegate.v1.Clearance
+	9,  // 23: forgegate.v1.Approval.documents:type_name -> forgegate.v1.Document
+	7,  // 24: forgegate.v1.Approval.followers:type_name -> forgegate.v1.Approval
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_forgegate_v1_record_proto_init() }

@@ -41,7 +41,9 @@ type WriteResult struct {
 	ApprovalId  string `protobuf:"bytes,9,opt,name=approval_id,json=approvalId,proto3" json:"approval_id,omitempty"`
 	ApprovalUrl string `protobuf:"bytes,10,opt,name=approval_url,json=approvalUrl,proto3" json:"approval_url,omitempty"`
 	// Why a person must approve.
-	Holds         []*Violation `protobuf:"bytes,11,rep,name=holds,proto3" json:"holds,omitempty"`
+	Holds []*Violation `protobuf:"bytes,11,rep,name=holds,proto3" json:"holds,omitempty"`
+	// Only for a push of several branches, which has no status of its own.
+	Branches      []*BranchResult `protobuf:"bytes,12,rep,name=branches,proto3" json:"branches,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -153,6 +155,82 @@ func (x *WriteResult) GetHolds() []*Violation {
 	return nil
 }
 
+func (x *WriteResult) GetBranches() []*BranchResult {
+	if x != nil {
+		return x.Branches
+	}
+	return nil
+}
+
+// BranchResult is what came of one branch of a push: a result, a refusal, or an error.
+type BranchResult struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ref           string                 `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
+	Result        *WriteResult           `protobuf:"bytes,2,opt,name=result,proto3" json:"result,omitempty"`
+	Refusal       *Refusal               `protobuf:"bytes,3,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	Error         string                 `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BranchResult) Reset() {
+	*x = BranchResult{}
+	mi := &file_forgegate_v1_results_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BranchResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BranchResult) ProtoMessage() {}
+
+func (x *BranchResult) ProtoReflect() protoreflect.Message {
+	mi := &file_forgegate_v1_results_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BranchResult.ProtoReflect.Descriptor instead.
+func (*BranchResult) Descriptor() ([]byte, []int) {
+	return file_forgegate_v1_results_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *BranchResult) GetRef() string {
+	if x != nil {
+		return x.Ref
+	}
+	return ""
+}
+
+func (x *BranchResult) GetResult() *WriteResult {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
+func (x *BranchResult) GetRefusal() *Refusal {
+	if x != nil {
+		return x.Refusal
+	}
+	return nil
+}
+
+func (x *BranchResult) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
 // Violation is one finding of one rule. The answer to a write has only its rule, message and fix.
 type Violation struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -168,7 +246,7 @@ type Violation struct {
 
 func (x *Violation) Reset() {
 	*x = Violation{}
-	mi := &file_forgegate_v1_results_proto_msgTypes[1]
+	mi := &file_forgegate_v1_results_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -180,7 +258,7 @@ func (x *Violation) String() string {
 func (*Violation) ProtoMessage() {}
 
 func (x *Violation) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_results_proto_msgTypes[1]
+	mi := &file_forgegate_v1_results_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -193,7 +271,7 @@ func (x *Violation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Violation.ProtoReflect.Descriptor instead.
 func (*Violation) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_results_proto_rawDescGZIP(), []int{1}
+	return file_forgegate_v1_results_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Violation) GetRule() string {
@@ -246,7 +324,7 @@ type Subjects struct {
 
 func (x *Subjects) Reset() {
 	*x = Subjects{}
-	mi := &file_forgegate_v1_results_proto_msgTypes[2]
+	mi := &file_forgegate_v1_results_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -258,7 +336,7 @@ func (x *Subjects) String() string {
 func (*Subjects) ProtoMessage() {}
 
 func (x *Subjects) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_results_proto_msgTypes[2]
+	mi := &file_forgegate_v1_results_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -271,7 +349,7 @@ func (x *Subjects) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Subjects.ProtoReflect.Descriptor instead.
 func (*Subjects) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_results_proto_rawDescGZIP(), []int{2}
+	return file_forgegate_v1_results_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Subjects) GetPaths() []string {
@@ -312,7 +390,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_forgegate_v1_results_proto_msgTypes[3]
+	mi := &file_forgegate_v1_results_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -324,7 +402,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_results_proto_msgTypes[3]
+	mi := &file_forgegate_v1_results_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -337,7 +415,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_results_proto_rawDescGZIP(), []int{3}
+	return file_forgegate_v1_results_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Refusal) GetViolations() []*Violation {
@@ -351,14 +429,15 @@ type GetApprovalRequest struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	ApprovalId string                 `protobuf:"bytes,1,opt,name=approval_id,json=approvalId,proto3" json:"approval_id,omitempty"`
 	// Wait this long for an outcome.
-	WaitSeconds   int32 `protobuf:"varint,2,opt,name=wait_seconds,json=waitSeconds,proto3" json:"wait_seconds,omitempty"`
+	WaitSeconds   int32  `protobuf:"varint,2,opt,name=wait_seconds,json=waitSeconds,proto3" json:"wait_seconds,omitempty"`
+	PageToken     string `protobuf:"bytes,15,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetApprovalRequest) Reset() {
 	*x = GetApprovalRequest{}
-	mi := &file_forgegate_v1_results_proto_msgTypes[4]
+	mi := &file_forgegate_v1_results_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -370,7 +449,7 @@ func (x *GetApprovalRequest) String() string {
 func (*GetApprovalRequest) ProtoMessage() {}
 
 func (x *GetApprovalRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_results_proto_msgTypes[4]
+	mi := &file_forgegate_v1_results_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -383,7 +462,7 @@ func (x *GetApprovalRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetApprovalRequest.ProtoReflect.Descriptor instead.
 func (*GetApprovalRequest) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_results_proto_rawDescGZIP(), []int{4}
+	return file_forgegate_v1_results_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GetApprovalRequest) GetApprovalId() string {
@@ -400,23 +479,77 @@ func (x *GetApprovalRequest) GetWaitSeconds() int32 {
 	return 0
 }
 
+func (x *GetApprovalRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+type WithdrawApprovalRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ApprovalId    string                 `protobuf:"bytes,1,opt,name=approval_id,json=approvalId,proto3" json:"approval_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WithdrawApprovalRequest) Reset() {
+	*x = WithdrawApprovalRequest{}
+	mi := &file_forgegate_v1_results_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WithdrawApprovalRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WithdrawApprovalRequest) ProtoMessage() {}
+
+func (x *WithdrawApprovalRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_forgegate_v1_results_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WithdrawApprovalRequest.ProtoReflect.Descriptor instead.
+func (*WithdrawApprovalRequest) Descriptor() ([]byte, []int) {
+	return file_forgegate_v1_results_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *WithdrawApprovalRequest) GetApprovalId() string {
+	if x != nil {
+		return x.ApprovalId
+	}
+	return ""
+}
+
 type GetApprovalResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "pending", "approved" (being performed), "done", "rejected", "expired" or "stopped".
+	// "pending", "approved" (being performed), "done", "rejected", "expired", "stopped", "superseded" or "withdrawn".
 	State string `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
-	// Why it was rejected or stopped, or what to do meanwhile.
+	// Why it ended undone, or what to do meanwhile.
 	Reason string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
 	// What was made, once it is done.
-	Result        *WriteResult           `protobuf:"bytes,3,opt,name=result,proto3" json:"result,omitempty"`
-	ApprovalUrl   string                 `protobuf:"bytes,4,opt,name=approval_url,json=approvalUrl,proto3" json:"approval_url,omitempty"`
-	ExpiresAt     *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	Result      *WriteResult           `protobuf:"bytes,3,opt,name=result,proto3" json:"result,omitempty"`
+	ApprovalUrl string                 `protobuf:"bytes,4,opt,name=approval_url,json=approvalUrl,proto3" json:"approval_url,omitempty"`
+	ExpiresAt   *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	// Without an approval_id: the caller's holds that may still land, newest first.
+	Holds         []*OwnHold `protobuf:"bytes,6,rep,name=holds,proto3" json:"holds,omitempty"`
+	NextPageToken string     `protobuf:"bytes,15,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetApprovalResponse) Reset() {
 	*x = GetApprovalResponse{}
-	mi := &file_forgegate_v1_results_proto_msgTypes[5]
+	mi := &file_forgegate_v1_results_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -428,7 +561,7 @@ func (x *GetApprovalResponse) String() string {
 func (*GetApprovalResponse) ProtoMessage() {}
 
 func (x *GetApprovalResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_results_proto_msgTypes[5]
+	mi := &file_forgegate_v1_results_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -441,7 +574,7 @@ func (x *GetApprovalResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetApprovalResponse.ProtoReflect.Descriptor instead.
 func (*GetApprovalResponse) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_results_proto_rawDescGZIP(), []int{5}
+	return file_forgegate_v1_results_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *GetApprovalResponse) GetState() string {
@@ -479,11 +612,120 @@ func (x *GetApprovalResponse) GetExpiresAt() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *GetApprovalResponse) GetHolds() []*OwnHold {
+	if x != nil {
+		return x.Holds
+	}
+	return nil
+}
+
+func (x *GetApprovalResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+// OwnHold is a held write as its caller lists it.
+type OwnHold struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	ApprovalId string                 `protobuf:"bytes,1,opt,name=approval_id,json=approvalId,proto3" json:"approval_id,omitempty"`
+	// "pending" or "approved".
+	State       string                 `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
+	Repo        string                 `protobuf:"bytes,3,opt,name=repo,proto3" json:"repo,omitempty"`
+	Summary     string                 `protobuf:"bytes,4,opt,name=summary,proto3" json:"summary,omitempty"`
+	ApprovalUrl string                 `protobuf:"bytes,5,opt,name=approval_url,json=approvalUrl,proto3" json:"approval_url,omitempty"`
+	ExpiresAt   *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	// The hold that must land first.
+	Behind        string `protobuf:"bytes,7,opt,name=behind,proto3" json:"behind,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OwnHold) Reset() {
+	*x = OwnHold{}
+	mi := &file_forgegate_v1_results_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OwnHold) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OwnHold) ProtoMessage() {}
+
+func (x *OwnHold) ProtoReflect() protoreflect.Message {
+	mi := &file_forgegate_v1_results_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OwnHold.ProtoReflect.Descriptor instead.
+func (*OwnHold) Descriptor() ([]byte, []int) {
+	return file_forgegate_v1_results_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *OwnHold) GetApprovalId() string {
+	if x != nil {
+		return x.ApprovalId
+	}
+	return ""
+}
+
+func (x *OwnHold) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *OwnHold) GetRepo() string {
+	if x != nil {
+		return x.Repo
+	}
+	return ""
+}
+
+func (x *OwnHold) GetSummary() string {
+	if x != nil {
+		return x.Summary
+	}
+	return ""
+}
+
+func (x *OwnHold) GetApprovalUrl() string {
+	if x != nil {
+		return x.ApprovalUrl
+	}
+	return ""
+}
+
+func (x *OwnHold) GetExpiresAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpiresAt
+	}
+	return nil
+}
+
+func (x *OwnHold) GetBehind() string {
+	if x != nil {
+		return x.Behind
+	}
+	return ""
+}
+
 var File_forgegate_v1_results_proto protoreflect.FileDescriptor
 
 const file_forgegate_v1_results_proto_rawDesc = "" +
 	"\n" +
-	"\x1aforgegate/v1/results.proto\x12\fforgegate.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc1\x02\n" +
+	"\x1aforgegate/v1/results.proto\x12\fforgegate.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf9\x02\n" +
 	"\vWriteResult\x12\x16\n" +
 	"\x06status\x18\x01 \x01(\tR\x06status\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\x12\x10\n" +
@@ -498,7 +740,13 @@ const file_forgegate_v1_results_proto_rawDesc = "" +
 	"approvalId\x12!\n" +
 	"\fapproval_url\x18\n" +
 	" \x01(\tR\vapprovalUrl\x12-\n" +
-	"\x05holds\x18\v \x03(\v2\x17.forgegate.v1.ViolationR\x05holds\"\x91\x01\n" +
+	"\x05holds\x18\v \x03(\v2\x17.forgegate.v1.ViolationR\x05holds\x126\n" +
+	"\bbranches\x18\f \x03(\v2\x1a.forgegate.v1.BranchResultR\bbranches\"\x9a\x01\n" +
+	"\fBranchResult\x12\x10\n" +
+	"\x03ref\x18\x01 \x01(\tR\x03ref\x121\n" +
+	"\x06result\x18\x02 \x01(\v2\x19.forgegate.v1.WriteResultR\x06result\x12/\n" +
+	"\arefusal\x18\x03 \x01(\v2\x15.forgegate.v1.RefusalR\arefusal\x12\x14\n" +
+	"\x05error\x18\x04 \x01(\tR\x05error\"\x91\x01\n" +
 	"\tViolation\x12\x12\n" +
 	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x10\n" +
@@ -513,18 +761,35 @@ const file_forgegate_v1_results_proto_rawDesc = "" +
 	"\aRefusal\x127\n" +
 	"\n" +
 	"violations\x18\x01 \x03(\v2\x17.forgegate.v1.ViolationR\n" +
-	"violations\"k\n" +
-	"\x12GetApprovalRequest\x12'\n" +
-	"\vapproval_id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\n" +
+	"violations\"\x82\x01\n" +
+	"\x12GetApprovalRequest\x12\x1f\n" +
+	"\vapproval_id\x18\x01 \x01(\tR\n" +
 	"approvalId\x12,\n" +
-	"\fwait_seconds\x18\x02 \x01(\x05B\t\xbaH\x06\x1a\x04\x182(\x00R\vwaitSeconds\"\xd4\x01\n" +
+	"\fwait_seconds\x18\x02 \x01(\x05B\t\xbaH\x06\x1a\x04\x182(\x00R\vwaitSeconds\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x0f \x01(\tR\tpageToken\"B\n" +
+	"\x17WithdrawApprovalRequest\x12'\n" +
+	"\vapproval_id\x18\x01 \x01(\tB\x06\xbaH\x03\xc8\x01\x01R\n" +
+	"approvalId\"\xa9\x02\n" +
 	"\x13GetApprovalResponse\x12\x14\n" +
 	"\x05state\x18\x01 \x01(\tR\x05state\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x121\n" +
 	"\x06result\x18\x03 \x01(\v2\x19.forgegate.v1.WriteResultR\x06result\x12!\n" +
 	"\fapproval_url\x18\x04 \x01(\tR\vapprovalUrl\x129\n" +
 	"\n" +
-	"expires_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAtB*Z(forgegate/proto/forgegate/v1;forgegatev1b\x06proto3"
+	"expires_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12+\n" +
+	"\x05holds\x18\x06 \x03(\v2\x15.forgegate.v1.OwnHoldR\x05holds\x12&\n" +
+	"\x0fnext_page_token\x18\x0f \x01(\tR\rnextPageToken\"\xe4\x01\n" +
+	"\aOwnHold\x12\x1f\n" +
+	"\vapproval_id\x18\x01 \x01(\tR\n" +
+	"approvalId\x12\x14\n" +
+	"\x05state\x18\x02 \x01(\tR\x05state\x12\x12\n" +
+	"\x04repo\x18\x03 \x01(\tR\x04repo\x12\x18\n" +
+	"\asummary\x18\x04 \x01(\tR\asummary\x12!\n" +
+	"\fapproval_url\x18\x05 \x01(\tR\vapprovalUrl\x129\n" +
+	"\n" +
+	"expires_at\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12\x16\n" +
+	"\x06behind\x18\a \x01(\tR\x06behindB*Z(forgegate/proto/forgegate/v1;forgegatev1b\x06proto3"
 
 var (
 	file_forgegate_v1_results_proto_rawDescOnce sync.Once
@@ -538,27 +803,35 @@ func file_forgegate_v1_results_proto_rawDescGZIP() []byte {
 	return file_forgegate_v1_results_proto_rawDescData
 }
 
-var file_forgegate_v1_results_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_forgegate_v1_results_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_forgegate_v1_results_proto_goTypes = []any{
-	(*WriteResult)(nil),           // 0: forgegate.v1.WriteResult
-	(*Violation)(nil),             // 1: forgegate.v1.Violation
-	(*Subjects)(nil),              // 2: forgegate.v1.Subjects
-	(*Refusal)(nil),               // 3: forgegate.v1.Refusal
-	(*GetApprovalRequest)(nil),    // 4: forgegate.v1.GetApprovalRequest
-	(*GetApprovalResponse)(nil),   // 5: forgegate.v1.GetApprovalResponse
-	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
+	(*WriteResult)(nil),             // 0: forgegate.v1.WriteResult
+	(*BranchResult)(nil),            // 1: forgegate.v1.BranchResult
+	(*Violation)(nil),               // 2: forgegate.v1.Violation
+	(*Subjects)(nil),                // 3: forgegate.v1.Subjects
+	(*Refusal)(nil),                 // 4: forgegate.v1.Refusal
+	(*GetApprovalRequest)(nil),      // 5: forgegate.v1.GetApprovalRequest
+	(*WithdrawApprovalRequest)(nil), // 6: forgegate.v1.WithdrawApprovalRequest
+	(*GetApprovalResponse)(nil),     // 7: forgegate.v1.GetApprovalResponse
+	(*OwnHold)(nil),                 // 8: forgegate.v1.OwnHold
+	(*timestamppb.Timestamp)(nil),   // 9: google.protobuf.Timestamp
 }
 var file_forgegate_v1_results_proto_depIdxs = []int32{
-	1, // 0: forgegate.v1.WriteResult.holds:type_name -> forgegate.v1.Violation
-	2, // 1: forgegate.v1.Violation.subjects:type_name -> forgegate.v1.Subjects
-	1, // 2: forgegate.v1.Refusal.violations:type_name -> forgegate.v1.Violation
-	0, // 3: forgegate.v1.GetApprovalResponse.result:type_name -> forgegate.v1.WriteResult
-	6, // 4: forgegate.v1.GetApprovalResponse.expires_at:type_name -> google.protobuf.Timestamp
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	2,  // 0: forgegate.v1.WriteResult.holds:type_name -> forgegate.v1.Violation
+	1,  // 1: forgegate.v1.WriteResult.branches:type_name -> forgegate.v1.BranchResult
+	0,  // 2: forgegate.v1.BranchResult.result:type_name -> forgegate.v1.WriteResult
+	4,  // 3: forgegate.v1.BranchResult.refusal:type_name -> forgegate.v1.Refusal
+	3,  // 4: forgegate.v1.Violation.subjects:type_name -> forgegate.v1.Subjects
+	2,  // 5: forgegate.v1.Refusal.violations:type_name -> forgegate.v1.Violation
+	0,  // 6: forgegate.v1.GetApprovalResponse.result:type_name -> forgegate.v1.WriteResult
+	9,  // 7: forgegate.v1.GetApprovalResponse.expires_at:type_name -> google.protobuf.Timestamp
+	8,  // 8: forgegate.v1.GetApprovalResponse.holds:type_name -> forgegate.v1.OwnHold
+	9,  // 9: forgegate.v1.OwnHold.expires_at:type_name -> google.protobuf.Timestamp
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_forgegate_v1_results_proto_init() }
@@ -572,7 +845,7 @@ func file_forgegate_v1_results_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_forgegate_v1_results_proto_rawDesc), len(file_forgegate_v1_results_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -18,13 +18,19 @@ func (p *Printer) Approval(a *pb.Approval) {
 		"Approval", a.GetId(), "State", a.GetState(), "Write", a.GetSummary(), "Repository", a.GetRepo(),
 		"Agent", a.GetCaller().GetAgent()+" ("+a.GetCaller().GetName()+", via "+a.GetVia()+")",
 		"Asked", Time(a.GetCreatedAt()), "Expires", Time(a.GetExpiresAt()), "Decided by", a.GetDecidedBy(), "Reason", a.GetReason(),
-		"Made", a.GetResult().GetUrl(), "Can be cleared", strings.Join(clearable, "; "), "SHA-256", a.GetSha256(),
+		"Waits behind", a.GetBehind(), "Made", a.GetResult().GetUrl(), "Can be cleared", strings.Join(clearable, "; "), "SHA-256", a.GetSha256(),
 	)
 	p.Linef("")
 	p.Violations("held", a.GetHolds())
+	p.Quote("The agent's own words, which nothing has checked", a.GetAsk())
 	p.Linef("")
 	p.outline("", a.GetPlan().ProtoReflect())
 	p.Quote("Diff", a.GetDiff())
+	for _, follower := range a.GetFollowers() {
+		p.Linef("")
+		p.Linef("Waiting behind this, as %s (%s): %s", follower.GetId(), follower.GetState(), follower.GetSummary())
+		p.outline("  ", follower.GetPlan().ProtoReflect())
+	}
 }
 
 // outline prints every field that is set, so that a new kind of plan cannot hide a part of itself.

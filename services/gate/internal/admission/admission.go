@@ -188,6 +188,25 @@ func Commit(ctx context.Context) {
 	}
 }
 
+// Part starts one of several writes in a call. Its end gives back what Need took for it, and takes back its Commit.
+func Part(ctx context.Context) (end func()) {
+	t := ticketOf(ctx)
+	if t == nil {
+		return func() {}
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	before := t.kept
+	t.kept = nil
+	return func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.giveBackKept()
+		t.kept = before
+		t.committed.Store(false)
+	}
+}
+
 func (t *Ticket) take(ctx context.Context, claim *fair.Claim, amount int64, what string) (giveBack func(), err error) {
 	if t.committed.Load() {
 		claim.Force(amount)

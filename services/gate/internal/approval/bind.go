@@ -11,7 +11,9 @@ import (
 	pb "forgegate/proto/forgegate/v1"
 	"forgegate/services/gate/internal/facts"
 	"forgegate/services/gate/internal/fault"
+	"forgegate/services/gate/internal/names"
 	"forgegate/services/gate/internal/ops"
+	"forgegate/services/gate/internal/store"
 )
 
 // Bind stops an approved write that is no longer what the person saw, or that is now held for another reason.
@@ -20,10 +22,14 @@ func Bind(ctx context.Context, w *facts.World, write *ops.Write, holds []*pb.Vio
 	if hold := firstUnseen(holds, shown.GetHolds()); hold != nil {
 		return stopped(fmt.Sprintf("it is now also held by %s (%s)", hold.GetRule(), hold.GetMessage()))
 	}
+	if shown.GetDecidedBy() == store.ByPolicy {
+		return nil // It only waited, and nobody was asked.
+	}
 	same := proto.Equal(boundPart(write.Plan), boundPart(shown.GetPlan()))
 	if update := write.Plan.GetRefUpdate(); update != nil {
 		// A write to a branch must not bring it back after someone has deleted it.
 		same = same && (update.GetOldCommit() != "" || shown.GetPlan().GetRefUpdate().GetOldCommit() == "")
+		same = same && (!update.GetPushed() || len(names.Without(commitIDs(write.Plan), commitIDs(shown.GetPlan()))) == 0)
 	} else if write.Replaced != nil {
 		text, _, err := diffOf(ctx, w, write)
 		same = same && err == nil && text == shown.GetDiff()
@@ -32,6 +38,10 @@ func Bind(ctx context.Context, w *facts.World, write *ops.Write, holds []*pb.Vio
 		return stopped("what it would change is no longer what was shown")
 	}
 	return nil
+}
+
+func commitIDs(plan *pb.Plan) []string {
+	return names.Of(plan.GetRefUpdate().GetCommits(), (*pb.PlannedCommit).GetId)
 }
 
 func stopped(why string) error {
@@ -78,13 +88,18 @@ func firstUnseen(holds, shown []*pb.Violation) *pb.Violation {
 // boundPart is the part of a plan that an approval binds. A commit that the gate
 // builds is bound by its message and each file's old and new content, not by the
 // head that it lands on, so others' work on other files does not void it.
+// A push is bound by its commit ids. Some may have reached the forge meanwhile, with the branch that it is stacked on.
 func boundPart(plan *pb.Plan) *pb.Plan {
 	update := plan.GetRefUpdate()
-	if update == nil || update.GetPushed() || len(update.GetCommits()) == 0 {
+	if update == nil || !update.GetPushed() && len(update.GetCommits()) == 0 {
 		return plan
 	}
 	update = proto.CloneOf(update)
-	update.OldCommit, update.NewCommit = "", ""
+	if update.GetPushed() {
+		update.Commits = nil
+	} else {
+		update.OldCommit, update.NewCommit = "", ""
+	}
 	for _, commit := range update.GetCommits() {
 		commit.Id = ""
 		commit.Author, _, _ = strings.Cut(commit.GetAuthor(), " <") // The address is the account's, not the caller's choice.

@@ -20,7 +20,7 @@ import (
 	"forgegate/services/gate/internal/store"
 )
 
-// Desk is where people decide holds, and agents hear of it.
+// Desk is where people decide holds, and agents follow theirs.
 type Desk struct {
 	Sources *facts.Sources
 	Store   *store.Store
@@ -30,50 +30,6 @@ type Desk struct {
 
 	// performing has the ids of the approved writes that this gate is performing.
 	performing sync.Map
-}
-
-// Outcome tells an agent what became of its hold.
-func (d *Desk) Outcome(ctx context.Context, w *facts.World, req *pb.GetApprovalRequest) (*pb.GetApprovalResponse, error) {
-	id := req.GetApprovalId()
-	if err := names.Plain("approval_id", id); err != nil {
-		return nil, err
-	}
-	held, err := d.Store.Approval(ctx, id)
-	if err == nil && held.GetCaller().GetId() != w.Call.Caller.GetId() {
-		err = store.NoApproval(id)
-	}
-	if err == nil {
-		held, err = d.awaitClosed(ctx, id, time.Duration(req.GetWaitSeconds())*time.Second)
-	}
-	if err != nil {
-		return nil, err
-	}
-	answer := &pb.GetApprovalResponse{State: held.GetState(), Reason: held.GetReason(), Result: held.GetResult()}
-	switch held.GetState() {
-	case store.Pending:
-		answer.Reason, answer.ApprovalUrl, answer.ExpiresAt = "Nothing is done yet: no person has decided.", link(w, id), held.GetExpiresAt()
-	case store.Expired:
-		answer.Reason = "Nobody decided in time, and nothing was done. Ask again if it is still wanted."
-	}
-	// A hold's state tells nothing of the repository. Its labels, a warning, or the error that stopped it can.
-	if held.GetState() == store.Stopped || len(held.GetResult().GetLabels())+len(held.GetResult().GetWarnings()) > 0 {
-		return answer, d.taint(ctx, w, held)
-	}
-	return answer, nil
-}
-
-func (d *Desk) taint(ctx context.Context, w *facts.World, held *pb.Approval) error {
-	there, err := w.At(repoOf(held), held.GetRepo())
-	if err == nil {
-		there, err = there.Authorize(ctx)
-	}
-	if err == nil {
-		there, err = there.Refresh(ctx)
-	}
-	if err != nil {
-		return d.Sources.TaintWith(ctx, w, repoOf(held)) // It is not known to be public.
-	}
-	return d.Sources.Taint(ctx, there)
 }
 
 func (d *Desk) awaitClosed(ctx context.Context, id string, wait time.Duration) (held *pb.Approval, err error) {
@@ -114,10 +70,25 @@ func (d *Desk) Show(ctx context.Context, w *facts.World, req *pb.ShowApprovalReq
 			Fix: "Ask someone whom `approvals` in the settings names, and who can read its repository.",
 		})
 	}
-	return held, err
+	if err != nil {
+		return nil, err
+	}
+	return held, d.addFollowers(ctx, w, held)
 }
 
-// Approve approves the hold that has the hash, and performs it.
+// addFollowers adds those of the holds behind one that the person may see.
+func (d *Desk) addFollowers(ctx context.Context, w *facts.World, held *pb.Approval) error {
+	followers, err := d.Store.Followers(ctx, held.GetId())
+	for _, follower := range followers {
+		if err == nil && MayDecide(ctx, w, follower) {
+			follower, err = d.Store.WholeApproval(ctx, follower.GetId())
+			held.Followers = append(held.Followers, follower)
+		}
+	}
+	return err
+}
+
+// Approve approves the hold that has the hash, and performs it and then those that wait behind it.
 func (d *Desk) Approve(ctx context.Context, w *facts.World, req *pb.ApproveRequest) (*pb.Approval, error) {
 	id, person := req.GetId(), w.Call.Caller
 	held, err := d.Show(ctx, w, &pb.ShowApprovalRequest{Id: id})
@@ -142,10 +113,15 @@ func (d *Desk) Approve(ctx context.Context, w *facts.World, req *pb.ApproveReque
 	case err == nil:
 		admission.Commit(ctx)
 		err = d.perform(ctx, id)
+		for _, follower := range held.GetFollowers() {
+			err = cmp.Or(err, d.perform(ctx, follower.GetId()))
+		}
 	case errors.Is(err, store.ErrClaimed):
 		// Someone else was first. If they approved too, both see the one outcome.
-		held, err = d.awaitClosed(ctx, id, store.Lease)
-		if held.GetState() == store.Rejected || held.GetState() == store.Expired {
+		if held.GetState() != store.Waiting {
+			held, err = d.awaitClosed(ctx, id, store.Lease)
+		}
+		if slices.Contains([]string{store.Rejected, store.Expired, store.Superseded, store.Withdrawn}, held.GetState()) {
 			return nil, decidedAlready(held)
 		}
 	}
@@ -155,11 +131,14 @@ func (d *Desk) Approve(ctx context.Context, w *facts.World, req *pb.ApproveReque
 	return d.Store.WholeApproval(ctx, id)
 }
 
-// promise stores what an approval grants its caller once the write has landed: the files that it settles, and its clearances if they last at all.
+// promise stores what an approval grants: its changes to files and, once the write has landed, the files that it settles and its clearances.
 func promise(tx *store.Tx, w *facts.World, held *pb.Approval, lasting time.Duration) (err error) {
 	caller, repo := held.GetCaller().GetId(), repoOf(held)
 	for _, version := range held.GetSettles() {
 		err = cmp.Or(err, tx.Promise(held.GetId(), store.Settled(version), 0))
+	}
+	for _, change := range heldChanges(held) {
+		err = cmp.Or(err, tx.Promise(held.GetId(), change, 0))
 	}
 	if lasting == 0 {
 		return err
@@ -203,6 +182,9 @@ func rowAbout(held *pb.Approval, row *pb.Record) *pb.Record {
 func decidedAlready(held *pb.Approval) error {
 	if held.GetState() == store.Approved {
 		return fault.Conflict("approval %s is approved already, and its write has been sent to the forge: look again for the outcome", held.GetId())
+	}
+	if held.GetState() == store.Superseded {
+		return fault.Conflict("approval %s is superseded already: %s", held.GetId(), held.GetReason())
 	}
 	return fault.Conflict("approval %s is %s already", held.GetId(), held.GetState())
 }

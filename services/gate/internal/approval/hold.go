@@ -1,8 +1,10 @@
 // Package approval has the life of a held write: it is prepared for a person (hold.go), decided
 // (desk.go), performed when approved (resume.go), and bound to what the person saw (bind.go).
+// Its caller follows or withdraws it (caller.go), or overtakes it with a newer write (overtake.go).
 package approval
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -31,13 +33,19 @@ const (
 	clearsFlow      = "flow"
 )
 
-// Prepare returns what a person is shown of a write that the policy holds.
+// Prepare returns what a person is shown of a write that the policy holds, or that waits for another.
 func Prepare(ctx context.Context, w *facts.World, write *ops.Write, decision audit.Decision) (shown *pb.Approval, err error) {
 	holds := decision.Verdict.GetHold()
 	shown = &pb.Approval{
 		Id: w.Call.Operation, State: store.Pending, Action: w.Call.Action, Repo: w.Name, RepoUrl: string(w.Key), Caller: w.Call.Caller, Via: w.Call.Via,
 		Summary: w.Mask(write.Summary), Holds: holds, Plan: write.Plan, PrivateRepos: privateRepos(w, holds), Settles: heldFiles(w, write, holds),
-		CreatedAt: timestamppb.New(w.Now()), ExpiresAt: timestamppb.New(w.Now().Add(w.Rules.HoldFor())),
+		CreatedAt: timestamppb.New(w.Now()), ExpiresAt: timestamppb.New(w.Now().Add(w.Rules.HoldFor())), Ask: decision.Input.GetAsk(),
+	}
+	if first := write.Behind; first != nil {
+		shown.Behind, shown.ExpiresAt = first.GetId(), first.GetExpiresAt()
+		if len(holds) == 0 {
+			shown.State = store.Waiting
+		}
 	}
 	shown.PrivateRepoUrls = names.Of(shown.GetPrivateRepos(), func(repo string) string { return string(w.KeyOf(repo)) })
 	for _, kind := range []string{clearsBranch, clearsAutoMerge} {
@@ -83,6 +91,27 @@ func heldFiles(w *facts.World, write *ops.Write, holds []*pb.Violation) (version
 		}
 	}
 	return versions
+}
+
+// heldChanges returns each change to a file that a hold is about, and all of a file's changes as one, which is what a squash makes of them.
+func heldChanges(held *pb.Approval) (changes []store.HistoryItem) {
+	rules, first := map[string][]string{}, map[string]*pb.PlannedFile{}
+	for _, hold := range held.GetHolds() {
+		for _, path := range hold.GetSubjects().GetPaths() {
+			rules[path] = append(rules[path], hold.GetRule())
+		}
+	}
+	for _, commit := range held.GetPlan().GetRefUpdate().GetCommits() {
+		for _, file := range commit.GetFiles() {
+			path := file.GetPath()
+			first[path] = cmp.Or(first[path], file)
+			for _, rule := range rules[path] {
+				changes = append(changes, store.ApprovedChange(facts.FileChange(path, file, file), rule), store.ApprovedChange(facts.FileChange(path, first[path], file), rule))
+			}
+		}
+	}
+	changes = slices.Compact(changes)
+	return changes[:min(len(changes), maxSettled)]
 }
 
 func clearedBy(kind string, holds []*pb.Violation) []*pb.Violation {
@@ -150,17 +179,7 @@ func CheckStorable(w *facts.World, request proto.Message, allowed []*pb.SecretFi
 	return refusal
 }
 
-// Answer is what the caller of a held write is told.
-func Answer(w *facts.World, held *pb.Approval) *pb.WriteResult {
-	return &pb.WriteResult{
-		Status: store.Held, ApprovalId: held.GetId(), ApprovalUrl: link(w, held.GetId()), Holds: fault.Brief(held.GetHolds()),
-		Note: "Nothing is done yet: this waits for a person. Give them approval_url, and call get_approval for the outcome.",
-	}
-}
-
-func link(w *facts.World, id string) string { return w.ConsoleURL("/approvals/" + id) }
-
 // Open reports whether a hold may still be performed.
 func Open(held *pb.Approval) bool {
-	return held.GetState() == store.Pending || held.GetState() == store.Approved
+	return slices.Contains([]string{store.Pending, store.Waiting, store.Approved}, held.GetState())
 }

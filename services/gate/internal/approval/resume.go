@@ -28,7 +28,7 @@ func (d *Desk) Resume(ctx context.Context, spawn func(func())) error {
 		switch {
 		case !d.Sources.Now().Before(held.GetExpiresAt().AsTime()):
 			row := audit.FailureRow(d.Sources.World(callOf(held)), audit.Decision{}, store.ErrApprovalExpired)
-			err = errors.Join(err, d.conclude(ctx, held.GetId(), store.Stopped, store.ErrApprovalExpired.Error(), nil, rowAbout(held, row)))
+			err = errors.Join(err, d.conclude(ctx, held.GetId(), store.Stopped, store.ErrApprovalExpired.Error(), rowAbout(held, row)))
 		case d.serves(held):
 			spawn(func() {
 				if err := d.perform(ctx, held.GetId()); err != nil && ctx.Err() == nil {
@@ -70,18 +70,23 @@ func (d *Desk) perform(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
+	if result := landed(ctx, w, held.Approval.GetPlan()); result != nil {
+		return d.Store.Change(ctx, func(tx *store.Tx) error { return tx.Fulfil(id, result) })
+	}
 	var result *pb.WriteResult
 	err = d.Audit.Fail(ctx, w, audit.Decision{}, fault.Guard(func() (err error) {
 		result, err = d.writeAgain(ctx, w, held.Request)
 		return err
 	}))
 	switch {
+	case err == nil && result.GetStatus() == store.Held: // It needs a second branch, whose hold the result names.
+		return d.unlessClosed(ctx, func(tx *store.Tx) error { return tx.Postpone(id, result.GetApprovalId()) })
 	case err == nil:
-		return d.conclude(ctx, id, store.Done, "", result)
+		return d.Store.Change(ctx, func(tx *store.Tx) error { return tx.Fulfil(id, result) })
 	case fault.MayPass(err):
-		return d.conclude(ctx, id, store.Approved, err.Error(), nil)
+		return d.conclude(ctx, id, store.Approved, err.Error())
 	}
-	return d.conclude(ctx, id, store.Stopped, err.Error(), nil)
+	return d.conclude(ctx, id, store.Stopped, err.Error())
 }
 
 func (d *Desk) writeAgain(ctx context.Context, w *facts.World, request proto.Message) (*pb.WriteResult, error) {
@@ -98,9 +103,13 @@ func (d *Desk) writeAgain(ctx context.Context, w *facts.World, request proto.Mes
 	return d.Write(ctx, w, ops.Request{Message: request.(ops.Message)})
 }
 
-// conclude leaves alone a hold that is closed, or that its write's outcome will close.
-func (d *Desk) conclude(ctx context.Context, id, state, reason string, result *pb.WriteResult, rows ...*pb.Record) error {
-	err := d.Store.Change(ctx, func(tx *store.Tx) error { return tx.Conclude(id, state, reason, result) }, rows...)
+func (d *Desk) conclude(ctx context.Context, id, state, reason string, rows ...*pb.Record) error {
+	return d.unlessClosed(ctx, func(tx *store.Tx) error { return tx.Conclude(id, state, reason) }, rows...)
+}
+
+// unlessClosed leaves alone a hold that is closed, or that its write's outcome will close.
+func (d *Desk) unlessClosed(ctx context.Context, change func(*store.Tx) error, rows ...*pb.Record) error {
+	err := d.Store.Change(ctx, change, rows...)
 	if errors.Is(err, store.ErrClaimed) {
 		return nil
 	}

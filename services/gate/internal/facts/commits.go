@@ -23,7 +23,7 @@ func (i inspection) commits(ctx context.Context, content Content) error {
 		}
 		i.in.Commits = append(i.in.Commits, &pb.CommitFacts{
 			Id: commit.GetId(), Message: i.prose("commit message", commit.GetMessage()), Author: commit.GetAuthor(),
-			Merge: len(commit.GetMerged()) > 0, Root: content.Objects.IsRoot(n), PickedMessage: picked,
+			Merge: len(commit.GetMerged()) > 0, Root: content.Objects.IsRoot(n), PickedMessage: picked, OutsidePull: content.OutsidePulls[commit.GetId()],
 		})
 	}
 	if len(i.in.GetCommits()) == 0 {
@@ -37,6 +37,10 @@ func (i inspection) commits(ctx context.Context, content Content) error {
 
 func (i inspection) files(ctx context.Context, content Content) error {
 	aliases, err := content.Objects.Aliases(ctx, i.w.Rules.IsInstructions)
+	if err != nil {
+		return err
+	}
+	approved, err := i.w.approvedChanges(ctx, content.Branch)
 	if err != nil {
 		return err
 	}
@@ -59,7 +63,10 @@ func (i inspection) files(ctx context.Context, content Content) error {
 		}
 		return ctx.Err()
 	}
-	return content.Objects.Files(ctx, func(_ int, _ *pb.PlannedFile, file *pb.FileFacts) error {
+	return content.Objects.Files(ctx, func(_ int, planned *pb.PlannedFile, file *pb.FileFacts) error {
+		if len(approved) > 0 {
+			file.ApprovedUnder = approved[FileChange(planned.GetPath(), planned, planned)]
+		}
 		file.Matches, matches = matches, nil
 		file.LinkedAs, file.ImportedBy = aliases.Of(file.GetPath())
 		if file.GetUnchangedFrom() != "" {

@@ -2,15 +2,10 @@ package facts
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	pb "forgegate/proto/forgegate/v1"
-	"forgegate/services/gate/internal/fault"
-	"forgegate/services/gate/internal/names"
 	"forgegate/services/gate/internal/store"
 )
 
@@ -98,44 +93,4 @@ func (w *World) Taints(ctx context.Context) (keys store.RepoKeys, err error) {
 func (w *World) ClosedLately(ctx context.Context) (int32, error) {
 	count, err := w.sources.Store.ClosedLately(ctx, w.Call.Caller.GetId())
 	return int32(count), err
-}
-
-// FileVersion names a file's content on a branch of the repository.
-func (w *World) FileVersion(branch string, file *pb.PlannedFile) string {
-	return store.SHA256([]byte(strings.Join([]string{string(w.Key.Branch(branch)), file.GetPath(), file.GetNewMode(), file.GetNewBlob()}, "\x00")))[:32]
-}
-
-// Settled reports whether a person has approved a file's content for one of the branches.
-func (w *World) Settled(ctx context.Context, branches []string, file *pb.PlannedFile) (bool, error) {
-	for _, branch := range branches {
-		if at, err := w.sources.Store.Recall(ctx, store.Settled(w.FileVersion(branch, file))); err != nil || !at.IsZero() {
-			return err == nil, err
-		}
-	}
-	return false, nil
-}
-
-// OpenHolds returns a sentence on the caller's earlier writes to a branch that wait for approval, or "" if none does.
-func (w *World) OpenHolds(ctx context.Context, branch string) (string, error) {
-	if branch == "" || w.Call.Approved != nil || w.host == nil {
-		return "", nil
-	}
-	holds, err := w.sources.Store.OpenHolds(ctx, w.Call.Caller.GetId(), w.Key.Branch(branch))
-	if len(holds) == 0 {
-		return "", err
-	}
-	ids := strings.Join(names.Of(holds, (*pb.Approval).GetId), ", ")
-	return fmt.Sprintf("An earlier write to %s is not on the forge yet: it waits for approval %s.", branch, ids), nil
-}
-
-// BlameHolds adds to an error about a branch the caller's open holds on it, which may be its cause.
-func (w *World) BlameHolds(ctx context.Context, branch string, failure error) error {
-	f, ok := errors.AsType[*fault.Error](failure)
-	if !ok || !fault.IsCallers(failure) {
-		return failure
-	}
-	if holds, _ := w.OpenHolds(ctx, branch); holds != "" { // Without the hint, the failure still stands.
-		return fault.Conflict("%s. %s Wait for it with get_approval.", strings.TrimSuffix(f.Message, "."), holds)
-	}
-	return failure
 }

@@ -36,6 +36,8 @@ type Content struct {
 	Objects *gitcache.Change
 	// Gained are the files that come with commits from other branches, if any.
 	Gained *gitcache.Change
+	// OutsidePulls has, by commit, the outsider's pull request that it is from.
+	OutsidePulls map[string]int32
 	// IssueText is what people wrote in the branch's issue.
 	IssueText string
 }

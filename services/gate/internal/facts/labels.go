@@ -1,6 +1,7 @@
 package facts
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -44,4 +45,20 @@ func (w *World) Labels(ctx context.Context, wanted ...string) (Labels, error) {
 func (w *World) FreshLabels(ctx context.Context) (Labels, error) {
 	w.sources.labels.Invalidate(w.cacheKey())
 	return w.Labels(ctx)
+}
+
+// Milestone finds one by its title, among those in a state: "open" or "all".
+func (w *World) Milestone(ctx context.Context, title, state string) (*pb.Milestone, error) {
+	all, err := w.Forge.Milestones(ctx, w.Repo, state)
+	if err != nil {
+		return nil, err
+	}
+	titles := names.Of(all, (*pb.Milestone).GetTitle)
+	if !slices.Contains(titles, title) {
+		title = cmp.Or(names.Spelling(titles, title), title)
+	}
+	if at := slices.Index(titles, title); at >= 0 {
+		return all[at], nil
+	}
+	return nil, names.Unknown(strings.TrimPrefix(state+" milestone", "all "), title, titles)
 }

@@ -104,6 +104,21 @@ func (w *World) LeftAt(ctx context.Context, branch, head string) (own, sole bool
 	return own, own && owner.Sole, err
 }
 
+// Sent reports whether the caller brought a commit to the repository. An author field is whatever its sender likes.
+func (w *World) Sent(ctx context.Context, commit string) (bool, error) {
+	at, err := w.sources.Store.Recall(ctx, store.CommitSent(w.Call.Caller.GetId(), w.Key, commit))
+	return !at.IsZero(), err
+}
+
+// SentUpTo returns the commit up to which the caller alone wrote a branch whose single commits the store does not know, or "".
+func (w *World) SentUpTo(ctx context.Context, branch string) (string, error) {
+	owner, err := w.sources.Store.Owner(ctx, w.Key.Branch(branch))
+	if !w.is(owner) || !owner.Sole || owner.CommitsKnown {
+		return "", err
+	}
+	return owner.Head, nil
+}
+
 // ownerAfterOwnWrites reads a branch's owner again, in case it was the caller itself who moved it to head.
 func (w *World) ownerAfterOwnWrites(ctx context.Context, branch store.Thing, before store.Owner, head string) (store.Owner, error) {
 	if err := w.AwaitOutcome(ctx, string(branch)); err != nil {

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/fault"
 	"forgegate/services/gate/internal/forge"
 	"forgegate/services/gate/internal/gitcache"
 	"forgegate/services/gate/internal/policy"
@@ -130,6 +131,15 @@ func (w *World) Author(ctx context.Context) (author gitcache.Author, err error) 
 	}
 	author.Email = cmp.Or(author.Email, author.Name+NoAddress)
 	return author, err
+}
+
+// Login returns the account that the caller writes as, or "" if the forge does not tell, as it does not an App.
+func (w *World) Login(ctx context.Context) (string, error) {
+	account, err := w.host.Account(ctx, w.Repo.As)
+	if fault.MayPass(err) {
+		return "", err
+	}
+	return account.Login, nil
 }
 
 // NoAddress ends the address of an author whose forge tells none.

@@ -54,12 +54,21 @@ type Account struct {
 
 // IssueFilter narrows a list of issues. Empty fields match everything.
 type IssueFilter struct {
-	Query, Assignee string
+	Query, Assignee, Author, Mentions string
+	Milestone                         *pb.Milestone
 	// State is "open", "closed" or "all".
 	State string
 	// Labels must exist in the repository. An issue matches if it has them all.
 	Labels []*pb.Label
 	Since  time.Time
+}
+
+// PullFilter narrows a list of pull requests. Empty fields match everything.
+type PullFilter struct {
+	// State is "open", which is the default, "closed" or "all".
+	State string
+	// Head is "owner:branch" for a fork.
+	Head, Base, Author string
 }
 
 // Sides of a diff, for threads and inline comments.
@@ -114,10 +123,12 @@ type Reader interface {
 	Repo(ctx context.Context, r Repo) (*pb.Repo, error)
 	// Labels returns all labels, including the organisation's.
 	Labels(ctx context.Context, r Repo) ([]*pb.Label, error)
-	// Milestones returns all open milestones.
-	Milestones(ctx context.Context, r Repo) ([]*pb.Milestone, error)
+	// Milestones returns those in a state: "open" or "all".
+	Milestones(ctx context.Context, r Repo, state string) ([]*pb.Milestone, error)
 	// Assignees returns the logins of all users who can be assigned.
 	Assignees(ctx context.Context, r Repo) ([]string, error)
+	// Writes reports whether a user is known to have write access to the code. It is stricter than Untrusted, and never cached.
+	Writes(ctx context.Context, r Repo, login string) (bool, error)
 	// Issues are newest first, with bodies and without pull requests.
 	Issues(ctx context.Context, r Repo, filter IssueFilter, page int) (Page[*pb.Issue], error)
 	// Issue also finds a pull request by its number.
@@ -133,18 +144,19 @@ type Reader interface {
 	WillMerge(ctx context.Context, r Repo, number int32) (bool, error)
 	// BlocksMerge reports whether a scheduled merge waits for an issue or a pull request to be closed.
 	BlocksMerge(ctx context.Context, r Repo, number int32) (bool, error)
-	// Pulls are newest first; state is "open", "closed" or "all".
-	Pulls(ctx context.Context, r Repo, state string, page int) (Page[*pb.PullRequest], error)
+	// Pulls are newest first. The open ones from one head are all on the first page.
+	Pulls(ctx context.Context, r Repo, filter PullFilter, page int) (Page[*pb.PullRequest], error)
 	// Pull has the branch's own head and the reviews that are still awaited. ConflictsUnknown leaves that question to git.
 	Pull(ctx context.Context, r Repo, number int32) (*pb.PullRequest, error)
-	// OpenPull returns the open pull request from head to base, or nil.
-	OpenPull(ctx context.Context, r Repo, head, base string) (*pb.PullRequest, error)
 	PullFiles(ctx context.Context, r Repo, number int32, page int) (Page[*pb.ChangedFile], error)
 	// Discussion returns all submitted reviews, oldest first, and all unresolved threads. A thread's
 	// lines are those of its commit, if it names one, and may have moved since.
 	Discussion(ctx context.Context, r Repo, number int32) ([]*pb.Review, []*pb.Thread, error)
 	// Checks returns the latest state of each check and status of a commit.
 	Checks(ctx context.Context, r Repo, query CheckQuery) ([]*pb.Check, error)
+	// FailedRuns returns the runs of the forge's own CI that a commit has started on a branch, and that have failed.
+	// With the name of a check, it returns only that job. It fails if the forge's API cannot start them again.
+	FailedRuns(ctx context.Context, r Repo, branch, commit, check string) ([]*pb.FailedRun, error)
 }
 
 // Writer performs plans. A result has the number, link, comment id and real labels,
@@ -164,6 +176,7 @@ type Writer interface {
 	Merge(ctx context.Context, r Repo, merge *pb.Merge) (*pb.WriteResult, error)
 	CreateRelease(ctx context.Context, r Repo, release *pb.NewRelease) (*pb.WriteResult, error)
 	SetStatus(ctx context.Context, r Repo, status *pb.NewStatus) (*pb.WriteResult, error)
+	Rerun(ctx context.Context, r Repo, rerun *pb.Rerun) (*pb.WriteResult, error)
 }
 
 // Marker identifies the object that one write created.

@@ -5,16 +5,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	pb "forgegate/proto/forgegate/v1"
 	"forgegate/services/gate/internal/fault"
-	"forgegate/services/gate/internal/names"
 )
 
 var (
@@ -30,9 +26,9 @@ type span struct {
 }
 
 // GetDiff shows what head has changed since it left base. With a pull number, head is
-// that pull request's commit.
+// that pull request's commit. With a commit, it shows what that has changed.
 func (v *View) GetDiff(ctx context.Context, req *pb.GetDiffRequest) (*pb.GetDiffResponse, error) {
-	if req.GetHead() == "" {
+	if req.GetHead() == "" && req.GetCommit() == "" {
 		return nil, fault.Invalid("give pull_number, or head: the branch, tag or commit to compare with base")
 	}
 	var paths []string
@@ -80,6 +76,9 @@ func (v *View) GetDiff(ctx context.Context, req *pb.GetDiffRequest) (*pb.GetDiff
 		case end == 0:
 			resp.Note = "head has no changes here that base lacks"
 		}
+		if s.base == s.store.format.id("tree", "") {
+			resp.BaseCommit = ""
+		}
 		return resp, err
 	})
 }
@@ -96,6 +95,9 @@ func (v *View) diffStart(ctx context.Context, req *pb.GetDiffRequest) (s span, o
 	if pinned && token == "" {
 		return s, 0, errPageToken
 	}
+	if req.GetCommit() != "" {
+		return v.commitSpan(ctx, req.GetCommit(), pin, token)
+	}
 	base, err := v.start(ctx, "base", req.GetBase(), token)
 	if err != nil {
 		return s, 0, err
@@ -104,8 +106,8 @@ func (v *View) diffStart(ctx context.Context, req *pb.GetDiffRequest) (s span, o
 	case req.GetPullNumber() != 0:
 		s, err = v.pullSpan(ctx, req.GetPullNumber(), base.commit, head)
 	case pinned:
-		s = span{store: v.store, base: base.commit}
-		s.head, err = v.reachable(ctx, pin)
+		s.head, err = v.pinned(ctx, head, pin)
+		s.store, s.base = v.store, base.commit
 	default:
 		if head, err = v.resolveForRead(ctx, "head", head); err == nil {
 			s, err = v.store.span(ctx, base.commit, head)
@@ -115,6 +117,25 @@ func (v *View) diffStart(ctx context.Context, req *pb.GetDiffRequest) (s span, o
 		err = errPageToken
 	}
 	return s, base.offset, err
+}
+
+// commitSpan compares a commit with its first parent, or with nothing.
+func (v *View) commitSpan(ctx context.Context, ref, pin, token string) (s span, offset int, err error) {
+	var at cursor
+	if token == "" {
+		s.head, err = v.resolveForRead(ctx, "commit", ref)
+	} else if at, err = parseCursor(token); err == nil {
+		s.head, err = v.pinned(ctx, ref, pin)
+	}
+	if err != nil {
+		return s, 0, err
+	}
+	c, err := v.store.commit(ctx, s.head)
+	if err != nil {
+		return s, 0, err
+	}
+	s.store, s.base = v.store, cmp.Or(cmp.Or(c.parents...), v.store.format.id("tree", ""))
+	return s, at.offset, nil
 }
 
 func (s *store) span(ctx context.Context, base, head string) (span, error) {
@@ -141,28 +162,4 @@ func (v *View) pullSpan(ctx context.Context, number int32, base, head string) (s
 		s.base = oldest[1][:len(head)]
 	}
 	return s, err
-}
-
-// pullStore returns a store that has a pull request's head. A fork's objects stay out of
-// the copy, where a push could build on them or a clone could ask for them.
-func (v *View) pullStore(ctx context.Context, number int32, head string) (*store, error) {
-	if !names.IsCommit(head) {
-		return nil, fault.NotFound("pull request %d has no head commit", number)
-	}
-	if id, err := v.known(ctx, head); err != nil || id != "" {
-		return v.store, err
-	}
-	forks, err := v.store.overlay(filepath.Join(v.store.gitDir, "forks"))
-	if err != nil {
-		return nil, err
-	}
-	err = v.fetch(ctx, forks, []string{head}, func([]string) []string { return []string{fmt.Sprintf("refs/pull/%d/head", number)} })
-	if err != nil {
-		return nil, err
-	}
-	h, err := forks.info(ctx, head)
-	if err == nil && h.kind != "commit" {
-		err = fault.Later(2*time.Second, "the head of pull request %d is moving", number)
-	}
-	return forks, err
 }

@@ -44,17 +44,34 @@ func (f editedFile) with(number int, edit *pb.Edit) (string, error) {
 		return "", fault.Invalid("edit %d of %q: the file is not UTF-8, so old_text and new_text can only be ASCII; or replace it with content_base64, in its own encoding", number, f.path)
 	case at < 0:
 		return "", fault.Conflict("edit %d of %q: old_text occurs 0 times%s; read the file again, and copy the text exactly, with its indentation", number, f.path, nearMiss(content, old))
-	case strings.Contains(content[at+1:], old):
+	case !edit.GetReplaceAll() && strings.Contains(content[at+1:], old):
 		count, lines := occurrences(content, old)
-		return "", fault.Conflict("edit %d of %q: old_text occurs %d times, at lines %s; add the lines around it until it occurs once", number, f.path, max(count, 2), lines)
-	case f.asciiOnly && maySplitCharacter(content, at):
-		return "", fault.Conflict("edit %d of %q: the file is not UTF-8, and at line %d old_text may start inside a character of several bytes; start it elsewhere, or replace the file with content_base64", number, f.path, lineAt(content, at))
+		return "", fault.Conflict("edit %d of %q: old_text occurs %d times, at lines %s; add the lines around it until it occurs once, or set replace_all", number, f.path, max(count, 2), lines)
 	}
-	from := offsetWithCRLF(f.content, at)
-	to := from + offsetWithCRLF(f.content[from:], len(old))
-	// An edit that changes nothing but line ends means them as they are typed.
-	if replacement == edit.GetOldText() || withLF(replacement) != old {
-		replacement = endLinesLike(replacement, f.content[from:to], lineEndAt(f.content, to-1))
+	var edited strings.Builder
+	// read is how much of content is done, and copied the same in f.content.
+	read, copied := 0, 0
+	// lineEnd is that of the line which ends before nextLine.
+	lineEnd, nextLine := "", 0
+	for ; at >= 0 && edited.Len() <= MaxBuiltBytes; at = strings.Index(content[read:], old) {
+		if f.asciiOnly && maySplitCharacter(content, read+at) {
+			return "", fault.Conflict("edit %d of %q: the file is not UTF-8, and at line %d old_text may start inside a character of several bytes; start it elsewhere, or replace the file with content_base64", number, f.path, lineAt(content, read+at))
+		}
+		from := copied + offsetWithCRLF(f.content[copied:], at)
+		to := from + offsetWithCRLF(f.content[from:], len(old))
+		edited.WriteString(f.content[copied:from])
+		if to > nextLine {
+			rest, _, _ := strings.Cut(f.content[to-1:], lf)
+			lineEnd, nextLine = lineEndAt(f.content, to-1), to+len(rest)
+		}
+		// An edit that changes nothing but line ends means them as they are typed.
+		if replacement == edit.GetOldText() || withLF(replacement) != old {
+			edited.WriteString(endLinesLike(replacement, f.content[from:to], lineEnd))
+		} else {
+			edited.WriteString(replacement)
+		}
+		read, copied = read+at+len(old), to
 	}
-	return f.content[:from] + replacement + f.content[to:], nil
+	edited.WriteString(f.content[copied:])
+	return edited.String(), nil
 }

@@ -2,7 +2,6 @@ package gitcache
 
 import (
 	"encoding/base64"
-	"io"
 	"net/http/cgi"
 	"net/http/httptest"
 	"os"
@@ -166,7 +165,7 @@ func (f *fixture) receive(branch string) (*Change, error) {
 
 func (f *fixture) receivePack(branch, tip, pack string) (*Change, error) {
 	v := f.view()
-	return f.keep(v.Receive(f.Context(), &pb.PushCommand{Ref: "refs/heads/" + branch, OldCommit: v.Head(branch), NewCommit: tip}, io.NewSectionReader(strings.NewReader(pack), 0, int64(len(pack)))))
+	return f.keep(v.Receive(f.Context(), &pb.PushCommand{Ref: "refs/heads/" + branch, OldCommit: v.Head(branch), NewCommit: tip}, StoredPack([]byte(pack))))
 }
 
 type run struct {

@@ -20,7 +20,7 @@ func lineAt(content string, at int) int { return strings.Count(content[:at], lf)
 // offsetWithCRLF turns an offset in withLF(content) into one in content.
 func offsetWithCRLF(content string, offset int) (at int) {
 	for {
-		pair := strings.Index(content[at:], crlf)
+		pair := strings.Index(content[at:min(at+offset+1, len(content))], crlf)
 		if pair < 0 || pair >= offset {
 			return at + offset
 		}

@@ -58,7 +58,7 @@ func (v *View) ListCommits(ctx context.Context, req *pb.ListCommitsRequest) (*pb
 			return nil, err
 		}
 		args := []string{
-			"log", "-z", "--no-mailmap", "--format=%H%n%at%n%an <%ae>%n%B",
+			"log", "-z", "--no-mailmap", "--format=%H %P%n%at%n%an <%ae>%n%B",
 			fmt.Sprintf("--skip=%d", clamp(at.item)), "--max-count=" + strconv.Itoa(commitsPerPage+1), at.commit, "--",
 		}
 		if path != "" {
@@ -83,10 +83,11 @@ func (v *View) ListCommits(ctx context.Context, req *pb.ListCommitsRequest) (*pb
 }
 
 func logEntry(record string) *pb.Commit {
-	id, rest, _ := strings.Cut(record, "\n")
+	ids, rest, _ := strings.Cut(record, "\n")
+	id, parents, _ := strings.Cut(ids, " ")
 	date, rest, _ := strings.Cut(rest, "\n")
 	author, message, _ := strings.Cut(rest, "\n")
-	c := &pb.Commit{Id: id, Author: author, Message: strings.TrimRight(message, "\n")}
+	c := &pb.Commit{Id: id, Parents: strings.Fields(parents), Author: author, Message: strings.TrimRight(message, "\n")}
 	if end := fitting(c.Message, PageBytes); end < len(c.Message) {
 		c.Message = c.Message[:end] + "[the rest of this message is left out: clone the repository to read it]"
 	}

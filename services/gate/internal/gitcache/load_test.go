@@ -146,7 +146,7 @@ func TestACallHoldsOnlyWhatItWorksOn(t *testing.T) {
 	}
 	pack := f.pipe("work\n^main\n", "pack-objects", "--revs", "--stdout")
 	command := &pb.PushCommand{Ref: "refs/heads/work", NewCommit: f.git("rev-parse", "work")}
-	f.must(nearlyFull().Receive(t.Context(), command, io.NewSectionReader(strings.NewReader(pack), 0, int64(len(pack)))))
+	f.must(nearlyFull().Receive(t.Context(), command, StoredPack([]byte(pack))))
 
 	read, edits := &pb.ReadFilesRequest{EndLine: 1}, request()
 	for _, number := range "01234567" {

@@ -43,10 +43,21 @@ func (v *View) start(ctx context.Context, field, ref, token string) (c cursor, e
 	if c, err = parseCursor(token); err != nil {
 		return c, err
 	}
-	if c.commit, err = v.reachable(ctx, c.commit); err == nil && c.commit == "" {
+	c.commit, err = v.pinned(ctx, ref, c.commit)
+	return c, err
+}
+
+// pinned returns the commit that a page token abbreviates.
+func (v *View) pinned(ctx context.Context, ref, pin string) (id string, err error) {
+	if id, err = v.reachable(ctx, pin); err == nil && id == "" {
+		if _, err = v.inPull(ctx, ref); err == nil {
+			id, err = v.reachable(ctx, pin)
+		}
+	}
+	if err == nil && id == "" {
 		err = errPageToken
 	}
-	return c, err
+	return id, err
 }
 
 // fitting returns how much of data goes into room: whole lines, or part of a line longer than that.

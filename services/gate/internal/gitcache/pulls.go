@@ -131,6 +131,20 @@ func follow(t *pb.Thread, hunks []Hunk) {
 	}
 }
 
+// Widens reports whether a pull request has commits against another base that it has not against its own.
+func (v *View) Widens(ctx context.Context, pull *pb.PullRequest, base string) (bool, error) {
+	s, err := v.pullStore(ctx, pull.GetNumber(), pull.GetHeadCommit())
+	if err != nil || v.Head(pull.GetBase()) == "" {
+		return true, err
+	}
+	shared, err := s.mergeBases(ctx, pull.GetHeadCommit(), []string{v.Head(pull.GetBase())})
+	if err != nil || len(shared) == 0 {
+		return false, err
+	}
+	merged, err := s.reaches(ctx, slices.Values([]string{v.Head(base)}), shared...)
+	return !merged, err
+}
+
 // Conflicts reports whether git cannot merge a pull request by itself.
 func (v *View) Conflicts(ctx context.Context, pull *pb.PullRequest) (conflicts bool, err error) {
 	ch, err := v.planning(ctx, "", func(ch *Change) error {

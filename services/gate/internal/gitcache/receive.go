@@ -21,7 +21,7 @@ import (
 )
 
 // Receive plans one update from `git push`. The pack has arrived whole, and its objects go to quarantine on disk.
-func (v *View) Receive(ctx context.Context, cmd *pb.PushCommand, pack *io.SectionReader) (*Change, error) {
+func (v *View) Receive(ctx context.Context, cmd *pb.PushCommand, pack *Pack) (*Change, error) {
 	branch, ok := strings.CutPrefix(cmd.GetRef(), "refs/heads/")
 	if !ok {
 		return nil, fault.Invalid("ref %.260q is not a branch: only refs/heads/ can be pushed through the gate", cmd.GetRef())
@@ -35,7 +35,7 @@ func (v *View) Receive(ctx context.Context, cmd *pb.PushCommand, pack *io.Sectio
 	return ch, nil
 }
 
-func (ch *Change) receive(ctx context.Context, expected string, pack *io.SectionReader) error {
+func (ch *Change) receive(ctx context.Context, expected string, pack *Pack) error {
 	if err := ch.checkBranch(); err != nil {
 		return err
 	}
@@ -60,7 +60,7 @@ func (ch *Change) receive(ctx context.Context, expected string, pack *io.Section
 	if err := ch.addCommits(ctx, beyond(maps.Values(ch.view.refs.heads), tip)); err != nil {
 		return err
 	}
-	if err := ch.checkSent(ctx); err != nil {
+	if err := ch.checkSent(ctx, cmp.Or(pack.unpacked, ch).store); err != nil {
 		return err
 	}
 	if old == "" || slices.ContainsFunc(ch.commits, func(c *examined) bool { return slices.Contains(c.parents, old) }) {
@@ -73,7 +73,7 @@ func (ch *Change) receive(ctx context.Context, expected string, pack *io.Section
 
 // checkSent refuses a push that only names a commit which the forge has dropped and the copy
 // still has. It would bring back what the pusher may never have seen.
-func (ch *Change) checkSent(ctx context.Context) error {
+func (ch *Change) checkSent(ctx context.Context, sent *store) error {
 	cached := map[string]bool{}
 	for _, c := range ch.commits {
 		h, err := ch.view.store.info(ctx, c.id)
@@ -87,7 +87,7 @@ func (ch *Change) checkSent(ctx context.Context) error {
 	if len(cached) == 0 {
 		return nil
 	}
-	packs := filepath.Join(ch.store.objects, "pack")
+	packs := filepath.Join(sent.objects, "pack")
 	for _, file := range oldestFirst(packs) {
 		if filepath.Ext(file.Name()) != ".idx" {
 			continue
@@ -107,13 +107,18 @@ func (ch *Change) checkSent(ctx context.Context) error {
 	if len(cached) == 0 {
 		return nil
 	}
-	if sent, err := ch.store.reaches(ctx, maps.Keys(ch.view.tips), slices.Collect(maps.Keys(cached))...); !sent {
+	if kept, err := ch.store.reaches(ctx, maps.Keys(ch.view.tips), slices.Collect(maps.Keys(cached))...); !kept {
 		return cmp.Or(err, fault.Invalid("the push builds on a commit that it does not hold, and that the forge no longer has: fetch with --prune, and push again"))
 	}
 	return nil
 }
 
-func (ch *Change) unpack(ctx context.Context, pack *io.SectionReader) (err error) {
+func (ch *Change) unpack(ctx context.Context, sent *Pack) (err error) {
+	if shared := sent.unpacked; shared != nil {
+		ch.store.objects, ch.received = shared.store.objects, shared.received
+		return ch.onDisk(ctx)
+	}
+	pack := sent.data
 	if err := ch.onDisk(ctx); err != nil {
 		return err
 	}

@@ -136,6 +136,8 @@ type refs struct {
 	defaultBranch string
 	// heads and tags are by short name. An annotated tag also has what it points to in peeled.
 	heads, tags, peeled map[string]string
+	// pulls is empty unless they were asked for.
+	pulls PullHeads
 }
 
 // tips returns the ids that the refs have.
@@ -149,13 +151,15 @@ func (r *refs) tips() map[string]bool {
 	return tips
 }
 
+var branchesAndTags = []string{"HEAD", "refs/heads/", "refs/tags/"}
+
 var errNoListing = errors.New("the forge listed no refs")
 
 // refs lists the branches and tags. guess is the repository's likely format.
 func (r remote) refs(ctx context.Context, guess format) (*refs, error) {
 	ctx, cancel := context.WithTimeout(ctx, refsTimeout)
 	defer cancel()
-	listed, err := r.listRefs(ctx, guess)
+	listed, err := r.listRefs(ctx, guess, branchesAndTags...)
 	if !errors.Is(err, errNoListing) {
 		return listed, err
 	}
@@ -164,16 +168,17 @@ func (r remote) refs(ctx context.Context, guess format) (*refs, error) {
 	if err != nil {
 		return nil, err
 	}
-	if listed, err = r.listRefs(ctx, actual); errors.Is(err, errNoListing) {
+	if listed, err = r.listRefs(ctx, actual, branchesAndTags...); errors.Is(err, errNoListing) {
 		err = unreachable(err)
 	}
 	return listed, err
 }
 
-func (r remote) listRefs(ctx context.Context, f format) (*refs, error) {
+// listRefs lists those that have one of the prefixes.
+func (r remote) listRefs(ctx context.Context, f format, prefixes ...string) (*refs, error) {
 	request := pktline.Line("command=ls-refs\n") + pktline.Line("object-format="+string(f)+"\n") + pktline.Delimiter +
-		pktline.Line("peel\n") + pktline.Line("symrefs\n") + pktline.Line("unborn\n") + pktline.Line("ref-prefix HEAD\n") +
-		pktline.Line("ref-prefix refs/heads/\n") + pktline.Line("ref-prefix refs/tags/\n") + pktline.Flush
+		pktline.Line("peel\n") + pktline.Line("symrefs\n") + pktline.Line("unborn\n") +
+		strings.Join(names.Of(prefixes, func(prefix string) string { return pktline.Line("ref-prefix " + prefix + "\n") }), "") + pktline.Flush
 	resp, err := r.send(ctx, "git-upload-pack", strings.NewReader(request), int64(len(request)))
 	if err != nil {
 		return nil, unreachable(err)
@@ -189,12 +194,12 @@ func (r remote) listRefs(ctx context.Context, f format) (*refs, error) {
 		return nil, err
 	}
 	if listing.size > maxListingBytes {
-		return nil, fault.Invalid("the list of the repository's branches and tags has more than %d MB, which is the limit", maxListingBytes>>20)
+		return nil, fault.Invalid("the list of the repository's refs has more than %d MB, which is the limit", maxListingBytes>>20)
 	}
 	if err := admission.Need(ctx, listingCopies*listing.size); err != nil {
 		return nil, err
 	}
-	listed := &refs{format: f, heads: map[string]string{}, tags: map[string]string{}, peeled: map[string]string{}}
+	listed := &refs{format: f, heads: map[string]string{}, tags: map[string]string{}, peeled: map[string]string{}, pulls: PullHeads{}}
 	if err := pktline.Section(bufio.NewReader(listing.Reader()), listed.add); fault.Is(err, codes.InvalidArgument) {
 		return nil, err
 	} else if err != nil {
@@ -221,6 +226,8 @@ func (r *refs) add(line string) error {
 		if target, ok := strings.CutPrefix(attribute, "peeled:"); ok && names.IsCommit(target) {
 			r.peeled[tag] = target
 		}
+	} else if number := pullNumber(name); number != 0 {
+		r.pulls[number] = id
 	}
 	return nil
 }

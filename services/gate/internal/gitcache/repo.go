@@ -109,7 +109,7 @@ func (v *View) load(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	v.store = s
+	v.store, v.pulls = s, nil
 	last := v.repo.seen.Load()
 	if last.gitDir != s.gitDir {
 		last = &seen{}

@@ -14,17 +14,18 @@ import (
 	pb "forgegate/proto/forgegate/v1"
 	"forgegate/proto/pktline"
 	"forgegate/services/gate/internal/fault"
+	"forgegate/services/gate/internal/names"
 )
 
 // Advertise writes the body of info/refs that follows the "# service" line and its flush.
 // protocol is the Git-Protocol header.
 func (v *View) Advertise(ctx context.Context, w io.Writer, push bool, protocol string) error {
 	if !push {
-		return v.uploadPack(ctx, call{args: []string{"--advertise-refs"}, read: into(w)}, protocol)
+		return v.advertiseFetch(ctx, w, protocol)
 	}
-	// Push options are offered so that the gate, and not git, says why they are refused.
+	// Push options and atomic are offered so that the gate, and not git, says which it refuses and why.
 	abilities := "\x00report-status delete-refs side-band-64k quiet atomic ofs-delta push-options object-format=" + string(v.refs.format)
-	lines := v.refs.lines()
+	lines := v.refs.lines(nil)
 	if len(lines) == 0 {
 		lines = []string{v.refs.format.orZeros("") + " capabilities^{}"}
 	}
@@ -37,11 +38,47 @@ func (v *View) Advertise(ctx context.Context, w io.Writer, push bool, protocol s
 	return err
 }
 
+// advertiseFetch lists the refs only under version 0 of the protocol. There the pull requests go before the final flush.
+func (v *View) advertiseFetch(ctx context.Context, w io.Writer, protocol string) error {
+	var listed strings.Builder
+	err := v.uploadPack(ctx, call{args: []string{"--advertise-refs"}, read: into(v.store.room.counting(ctx, 2, &listed))}, protocol)
+	if err == nil {
+		_, err = io.WriteString(w, strings.TrimSuffix(listed.String(), pktline.Flush))
+	}
+	if err == nil && protocolVersion(protocol) == 0 && !v.Empty() {
+		err = v.writePulls(ctx, w, []string{pullPrefix})
+	}
+	if err == nil {
+		_, err = io.WriteString(w, pktline.Flush)
+	}
+	return err
+}
+
+func protocolVersion(header string) int {
+	if slices.Contains(strings.Split(header, ":"), "version=2") {
+		return 2
+	}
+	return 0
+}
+
+// writePulls lists the heads of pull requests. Their objects are fetched only when a client wants them.
+func (v *View) writePulls(ctx context.Context, w io.Writer, prefixes []string) error {
+	if len(prefixes) == 0 {
+		return nil
+	}
+	heads, err := v.listPulls(ctx, prefixes...)
+	if err == nil {
+		_, err = io.WriteString(w, strings.Join(names.Of(heads.lines(), func(line string) string { return pktline.Line(line + "\n") }), ""))
+	}
+	return err
+}
+
 // lines returns "id name" for each ref, by name.
-func (r *refs) lines() (lines []string) {
+func (r *refs) lines(pulls PullHeads) (lines []string) {
 	for _, name := range slices.Sorted(maps.Keys(r.heads)) {
 		lines = append(lines, r.heads[name]+" refs/heads/"+name)
 	}
+	lines = append(lines, pulls.lines()...)
 	for _, name := range slices.Sorted(maps.Keys(r.tags)) {
 		lines = append(lines, r.tags[name]+" refs/tags/"+name)
 	}
@@ -59,15 +96,19 @@ func (v *View) UploadPack(ctx context.Context, r io.Reader, w io.Writer, protoco
 	if err != nil {
 		return err
 	}
-	if err := v.checkWants(ctx, asked.others); err != nil {
+	history := v.store.historyBytes
+	if err := v.admitWants(ctx, asked.others); err != nil {
+		return err
+	}
+	if err := v.writePulls(ctx, w, asked.pullPrefixes()); err != nil {
 		return err
 	}
 	memory := request.size
 	switch {
 	case asked.wants && asked.haves:
-		memory += packingBytes + v.store.historyBytes()/4
+		memory += packingBytes + history()/4
 	case asked.wants:
-		memory += packingBytes + v.store.historyBytes()
+		memory += packingBytes + history()
 	}
 	out := v.cache.startDownload(request.sender, w)
 	err = v.uploadPack(ctx, call{in: request.Reader(), read: into(out), memory: memory}, protocol)
@@ -82,6 +123,19 @@ type fetchRequest struct {
 	wants, haves bool
 	// others has the wanted objects that are no ref's tip.
 	others map[string]bool
+	// lists is set if it asks for refs: those with one of the prefixes or, without any, all.
+	lists    bool
+	prefixes []string
+}
+
+// pullPrefixes returns what the request asks of pull requests. A mirror, which asks for all of refs/, gets none.
+func (r fetchRequest) pullPrefixes() []string {
+	const few = 100
+	prefixes := slices.DeleteFunc(slices.Clone(r.prefixes), func(prefix string) bool { return !strings.HasPrefix(prefix, pullPrefix) })
+	if r.lists && len(r.prefixes) == 0 || len(prefixes) > few {
+		return []string{pullPrefix}
+	}
+	return prefixes
 }
 
 func (v *View) parseFetch(ctx context.Context, request *io.SectionReader) (fetchRequest, error) {
@@ -96,6 +150,10 @@ func (v *View) parseFetch(ctx context.Context, request *io.SectionReader) (fetch
 				asked.others[id] = true
 			}
 			asked.wants, asked.haves = asked.wants || wants, asked.haves || strings.HasPrefix(line, "have ")
+			asked.lists = asked.lists || strings.TrimSpace(line) == "command=ls-refs"
+			if prefix, ok := strings.CutPrefix(line, "ref-prefix "); ok && asked.lists {
+				asked.prefixes = append(asked.prefixes, strings.TrimSpace(prefix))
+			}
 			return nil
 		})
 		// Under version 0 the last section ends with "done" and no flush.
@@ -111,22 +169,36 @@ func hasMore(r *bufio.Reader) bool {
 	return !errors.Is(err, io.EOF)
 }
 
-// checkWants refuses objects that the forge's refs no longer reach. Under version 2 of its
-// protocol, git would serve whatever the copy has.
-func (v *View) checkWants(ctx context.Context, others map[string]bool) error {
-	gone := fault.NotFound("the fetch asks for an object that no branch or tag of the repository has: fetch a branch, or try again")
-	if len(others) == 0 {
-		return nil
+// admitWants fetches the pull requests whose heads are wanted, and refuses objects that the forge's refs
+// no longer reach. Under version 2 of its protocol, git would serve whatever the copy has.
+func (v *View) admitWants(ctx context.Context, others map[string]bool) error {
+	if visible, err := v.allVisible(ctx, others); visible || err != nil {
+		return err
 	}
-	for id := range others {
-		if known, err := v.known(ctx, id); err != nil || known != id {
-			return cmp.Or(err, gone)
-		}
+	heads, err := v.PullHeads(ctx)
+	if err != nil {
+		return err
 	}
-	if reached, err := v.store.reaches(ctx, maps.Keys(v.tips), slices.Collect(maps.Keys(others))...); !reached {
-		return cmp.Or(err, gone)
+	maps.DeleteFunc(heads, func(_ int32, head string) bool { return !others[head] })
+	if err := v.include(ctx, heads); err != nil {
+		return err
+	}
+	if visible, err := v.allVisible(ctx, others); !visible {
+		return cmp.Or(err, fault.NotFound("the fetch asks for an object that no branch, tag or pull request of the repository has: fetch a branch, or try again"))
 	}
 	return nil
+}
+
+func (v *View) allVisible(ctx context.Context, commits map[string]bool) (bool, error) {
+	if len(commits) == 0 {
+		return true, nil
+	}
+	for id := range commits {
+		if known, err := v.known(ctx, id); err != nil || known != id {
+			return false, err
+		}
+	}
+	return v.store.reaches(ctx, v.visibleTips(), slices.Collect(maps.Keys(commits))...)
 }
 
 // uploadPack runs git on the copy's objects with this view's refs. The call's args are its options.
@@ -140,18 +212,14 @@ func (v *View) uploadPack(ctx context.Context, c call, protocol string) error {
 	if v.DefaultBranch() != "" {
 		files["HEAD"] = "ref: refs/heads/" + v.DefaultBranch() + "\n"
 	}
-	if lines := v.refs.lines(); len(lines) > 0 {
+	if lines := v.refs.lines(v.pulls); len(lines) > 0 {
 		files["packed-refs"] = sortedRefs + strings.Join(lines, "\n") + "\n"
 	}
 	if err := writeFiles(stage.dir, files); err != nil {
 		return err
 	}
-	version := 0
-	if slices.Contains(strings.Split(protocol, ":"), "version=2") {
-		version = 2
-	}
 	c.args = slices.Concat([]string{"-c", "uploadpack.allowReachableSHA1InWant=true", "upload-pack", "--stateless-rpc"}, c.args, []string{stage.dir})
-	c.env, c.memory = []string{fmt.Sprintf("GIT_PROTOCOL=version=%d", version)}, c.memory+v.refs.gitBytes()
+	c.env, c.memory = []string{fmt.Sprintf("GIT_PROTOCOL=version=%d", protocolVersion(protocol))}, c.memory+v.refs.gitBytes()
 	err = v.store.try(ctx, c)
 	// Under version 0, git ends a round of a shallow fetch by finding its input at an end.
 	if exited(err, 128) && strings.Contains(err.Error(), "hung up unexpectedly") {

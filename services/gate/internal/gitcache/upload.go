@@ -23,6 +23,7 @@ type Upload struct {
 	// limit is its greatest size, and tooLarge the refusal past that.
 	limit    int64
 	tooLarge error
+	pack     Pack
 }
 
 var errLargePack = fault.Invalid("the push has more than %d GB, which is the limit: push the commits in parts", MaxPackBytes>>30)
@@ -57,8 +58,17 @@ func (u *Upload) keep(p []byte) (int, error) {
 	return u.Write(p)
 }
 
+// Pack returns the data, once it has arrived.
+func (u *Upload) Pack() *Pack {
+	u.pack.data = u.Reader()
+	return &u.pack
+}
+
 // Close deletes the data.
 func (u *Upload) Close() {
+	if u.pack.unpacked != nil {
+		u.pack.unpacked.Close()
+	}
 	u.remove()
 	u.cache.uploads.free(u.sender, u.counted)
 }

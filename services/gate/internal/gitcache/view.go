@@ -17,7 +17,7 @@ import (
 )
 
 // View is a repository as the forge showed it to one credential a moment ago. It is for
-// one goroutine, but for DefaultBranch, Empty and Head. A push does not change it.
+// one goroutine, but for DefaultBranch, Empty, Head and PullHeads. A push does not change it.
 type View struct {
 	// Credentials, if set, finds the stretches of a text that reads must mask.
 	Credentials func(text string) [][2]int
@@ -28,6 +28,8 @@ type View struct {
 	refs   *refs
 	tips   map[string]bool
 	store  *store
+	// pulls has the pull requests that a read has named. Once a fork is among them, store has its objects too.
+	pulls PullHeads
 	// inUse keeps the copy from being evicted.
 	inUse *flock.Flock
 }
@@ -81,6 +83,16 @@ func (v *View) Empty() bool { return len(v.refs.heads) == 0 }
 // Head returns a branch's commit, or "" if there is no such branch.
 func (v *View) Head(branch string) string { return v.refs.heads[branch] }
 
+// HeadsBut returns the commits of all branches but one.
+func (v *View) HeadsBut(branch string) (ids []string) {
+	for name, id := range v.refs.heads {
+		if name != branch {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
 // HasTag reports whether a tag has that name.
 func (v *View) HasTag(name string) bool { return v.refs.tags[name] != "" }
 
@@ -90,6 +102,11 @@ const emptyNote = "the repository is empty: it has no commits yet"
 // abbreviation, if a branch or tag reaches it. The empty ref is the default branch.
 func (v *View) Resolve(ctx context.Context, ref string) (string, error) {
 	return healing(ctx, v, func() (string, error) { return v.resolve(ctx, "ref", ref) })
+}
+
+// ResolveForRead is Resolve for a ref that is only looked at.
+func (v *View) ResolveForRead(ctx context.Context, ref string) (string, error) {
+	return healing(ctx, v, func() (string, error) { return v.resolveForRead(ctx, "ref", ref) })
 }
 
 func (v *View) resolve(ctx context.Context, field, ref string) (string, error) {
@@ -116,7 +133,7 @@ func (v *View) resolve(ctx context.Context, field, ref string) (string, error) {
 	return id, err
 }
 
-// resolveForRead also takes git's other spellings: HEAD, and a branch's or a tag's full name.
+// resolveForRead also takes HEAD, a branch's or a tag's full name, and a pull request's head or commits.
 // A write takes only the short name, since that is what its rules judge.
 func (v *View) resolveForRead(ctx context.Context, field, ref string) (id string, err error) {
 	branch, isBranch := strings.CutPrefix(ref, "refs/heads/")
@@ -129,7 +146,12 @@ func (v *View) resolveForRead(ctx context.Context, field, ref string) (id string
 	case isTag:
 		id, err = v.known(ctx, cmp.Or(v.refs.peeled[tag], v.refs.tags[tag]))
 	default:
-		return v.resolve(ctx, field, ref)
+		if id, err = v.resolve(ctx, field, ref); fault.IsCallers(err) {
+			if inPull, pullErr := v.inPull(ctx, ref); inPull != "" || pullErr != nil {
+				return inPull, pullErr
+			}
+		}
+		return id, err
 	}
 	if err == nil && id == "" {
 		err = fault.NotFound("%s %.260q was not found: list_branches shows the branches", field, ref)
@@ -153,13 +175,13 @@ func (v *View) known(ctx context.Context, id string) (string, error) {
 	return h.id, nil
 }
 
-// reachable is known for the commits that the forge's branches and tags still reach.
+// reachable is known for the commits that the forge's branches and tags still reach, or the pull requests that a read has named.
 func (v *View) reachable(ctx context.Context, id string) (string, error) {
 	id, err := v.known(ctx, id)
 	if err != nil || id == "" || v.tips[id] {
 		return id, err
 	}
-	if reached, err := v.store.reaches(ctx, maps.Keys(v.tips), id); !reached {
+	if reached, err := v.store.reaches(ctx, v.visibleTips(), id); !reached {
 		return "", err
 	}
 	return id, nil
@@ -169,6 +191,9 @@ func (v *View) reachable(ctx context.Context, id string) (string, error) {
 // reach it: a tag can be put on any commit, a fork's too.
 func (v *View) onBranch(ctx context.Context, field, ref string) (string, error) {
 	id, err := v.resolve(ctx, field, ref)
+	if err != nil && pullNumber(ref) != 0 {
+		err = fault.Invalid("%s %q is a pull request's head, which may be a fork's: use its branch, or fetch it and push from a clone, so that its commits are judged", field, ref)
+	}
 	if err != nil || id == v.Head(cmp.Or(ref, v.DefaultBranch())) {
 		return id, err
 	}

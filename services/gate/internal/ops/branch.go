@@ -20,9 +20,11 @@ import (
 
 var branchStep = step[*pb.RefUpdate]{
 	apply: func(ctx context.Context, to Destination, update *pb.RefUpdate) (*pb.WriteResult, error) {
-		return moved(to.Key, update), to.Objects.Push(ctx)
+		return Moved(to.Key, update), to.Objects.Push(ctx)
 	},
-	find: findRefUpdate,
+	find: func(ctx context.Context, w *facts.World, update *pb.RefUpdate, _ forge.Marker) (*pb.WriteResult, error) {
+		return findRefUpdate(ctx, w, update)
+	},
 	made: func(repo store.RepoKey, update *pb.RefUpdate, _ *pb.WriteResult) store.Made {
 		return store.Made{Thing: repo.Branch(update.GetBranch()), From: update.GetOldCommit(), To: update.GetNewCommit()}
 	},
@@ -64,9 +66,12 @@ func planMove(ctx context.Context, w *facts.World, name string, build func(*gitc
 	if buildErr != nil {
 		return write, buildErr
 	}
-	if err := write.lookAtMovement(ctx, w, view); err != nil {
+	if err := cmp.Or(write.lookAtMovement(ctx, w, view), write.lookForInvitation(ctx, w)); err != nil {
 		write.Close()
 		return nil, err
+	}
+	for _, commit := range objects.Update.GetCommits() {
+		write.History = append(write.History, store.CommitSent(w.Call.Caller.GetId(), w.Key, commit.GetId()))
 	}
 	if head != "" {
 		write.Replaced = &pb.FormerState{Commit: &head}
@@ -98,6 +103,14 @@ func lookAtGuards(ctx context.Context, w *facts.World, branch *pb.BranchFacts, e
 	return &lookups
 }
 
+// lookForInvitation asks only where one could lift a hold.
+func (w *Write) lookForInvitation(ctx context.Context, world *facts.World) (err error) {
+	if b := w.Facts.GetBranch(); b.GetChange() == "update" && !b.GetOwn() && !b.GetCleared() && !b.GetIsDefault() {
+		b.Invited, w.Invitation, err = world.Invited(ctx, b.GetName())
+	}
+	return err
+}
+
 func summarize(update *pb.RefUpdate) string {
 	branch, commits := update.GetBranch(), update.GetCommits()
 	switch {
@@ -114,14 +127,19 @@ func summarize(update *pb.RefUpdate) string {
 	return fmt.Sprintf("Commit “%s” to %s", subject, branch)
 }
 
-func moved(repo store.RepoKey, update *pb.RefUpdate) *pb.WriteResult {
-	if update.GetNewCommit() == "" {
-		return &pb.WriteResult{Note: "The branch was at " + update.GetOldCommit() + "."}
+// Moved is the result of an update. It names the former head, if the branch no longer has that.
+func Moved(repo store.RepoKey, update *pb.RefUpdate) *pb.WriteResult {
+	result := &pb.WriteResult{Commit: update.GetNewCommit()}
+	if update.GetNewCommit() != "" {
+		result.Url = string(repo) + "/commit/" + update.GetNewCommit()
 	}
-	return &pb.WriteResult{Commit: update.GetNewCommit(), Url: string(repo) + "/commit/" + update.GetNewCommit()}
+	if update.GetNewCommit() == "" || update.GetRewrite() {
+		result.Note = "The branch was at " + update.GetOldCommit() + "."
+	}
+	return result
 }
 
-func findRefUpdate(ctx context.Context, w *facts.World, update *pb.RefUpdate, _ forge.Marker) (*pb.WriteResult, error) {
+func findRefUpdate(ctx context.Context, w *facts.World, update *pb.RefUpdate) (*pb.WriteResult, error) {
 	view, err := w.View(ctx)
 	if err != nil {
 		return nil, err
@@ -130,9 +148,31 @@ func findRefUpdate(ctx context.Context, w *facts.World, update *pb.RefUpdate, _ 
 	landed := head == update.GetNewCommit()
 	if !landed && head != "" && head != update.GetOldCommit() && update.GetNewCommit() != "" {
 		landed, err = view.Contains(ctx, head, update.GetNewCommit())
+		if landed && update.GetRewrite() { // The branch had the new commit before, if the rewrite only cuts off its end.
+			var keepsOld bool
+			keepsOld, err = view.Contains(ctx, head, update.GetOldCommit())
+			landed = !keepsOld && err == nil
+		}
 	}
 	if !landed {
 		return nil, err
 	}
-	return moved(w.Key, update), nil
+	return Moved(w.Key, update), nil
+}
+
+// Landed returns a result if a branch has the work of an update: its commit or, if the gate builds that, all its files.
+func Landed(ctx context.Context, w *facts.World, update *pb.RefUpdate) (*pb.WriteResult, error) {
+	commits := update.GetCommits()
+	if update.GetPushed() || len(commits) != 1 {
+		return findRefUpdate(ctx, w, update)
+	}
+	view, err := w.View(ctx)
+	if err != nil {
+		return nil, err
+	}
+	head := view.Head(update.GetBranch())
+	if has, err := view.HasWork(ctx, head, commits[0]); !has {
+		return nil, err
+	}
+	return Moved(w.Key, &pb.RefUpdate{NewCommit: head}), nil
 }

@@ -33,7 +33,7 @@ var checkOpening = operation[*pb.CheckOpening]{
 	describe: func(req *pb.CheckOpening) (Intent, error) {
 		pull := req.GetPull()
 		draft := Draft{Title: new(pull.GetTitle()), Body: new(footer.Strip(pull.GetBody())), Labels: pull.GetLabels()}
-		return Intent{Action: actionCreatePull, Branch: headBranch(pull), Draft: draft}, nil
+		return Intent{Action: ActionCreatePull, Branch: headBranch(pull), Draft: draft}, nil
 	},
 	plan: func(ctx context.Context, w *facts.World, req *pb.CheckOpening, d Draft) (*Write, error) {
 		write := newWrite(d)

@@ -65,6 +65,9 @@ func (w *Write) finishEdit(ctx context.Context, world *facts.World, edit *pb.Iss
 	}
 	w.Replaced = formerState(w.Facts.GetChanges(), issue, pull)
 	w.Summary = fmt.Sprintf("Change the %s of #%d", strings.Join(w.Facts.GetChanges(), ", "), issue.GetNumber())
+	if edit.GetBase() != "" {
+		w.Summary += fmt.Sprintf(", so that it merges into %s and not %s", edit.GetBase(), pull.GetBase())
+	}
 	w.Plan = &pb.Plan{Change: &pb.Plan_IssueEdit{IssueEdit: edit}}
 	if w.Unchanged != nil {
 		return w, nil
@@ -112,6 +115,8 @@ func formerState(changes []string, issue *pb.Issue, pull *pb.PullRequest) *pb.Fo
 			former.Milestone = &issue.Milestone
 		case "draft":
 			former.Draft = new(pull.GetDraft())
+		case "base":
+			former.Base = new(pull.GetBase())
 		case "reviewers":
 			former.Reviewers = &pb.Names{Names: pull.GetReviewers()}
 		}
@@ -126,9 +131,9 @@ func findEdit(ctx context.Context, w *facts.World, edit *pb.IssueEdit, _ forge.M
 	if err != nil || !shows(issue, edit) {
 		return nil, err
 	}
-	if edit.Draft != nil || len(edit.GetAddReviewers()) > 0 {
+	if edit.Draft != nil || len(edit.GetAddReviewers()) > 0 || edit.GetBase() != "" {
 		pull, err := w.Forge.Pull(ctx, w.Repo, edit.GetNumber())
-		if err != nil || edit.Draft != nil && pull.GetDraft() != edit.GetDraft() || !hasChanged(pull.GetReviewers(), edit.GetAddReviewers(), nil) {
+		if err != nil || !pullShows(pull, edit) {
 			return nil, err
 		}
 	}
@@ -142,6 +147,12 @@ func shows(issue *pb.Issue, edit *pb.IssueEdit) bool {
 		(edit.GetMilestone() == nil || issue.GetMilestone() == edit.GetMilestone().GetTitle()) &&
 		hasChanged(issue.GetLabels(), facts.Labels(edit.GetAddLabels()).Names(), facts.Labels(edit.GetRemoveLabels()).Names()) &&
 		hasChanged(issue.GetAssignees(), edit.GetAddAssignees(), edit.GetRemoveAssignees())
+}
+
+func pullShows(pull *pb.PullRequest, edit *pb.IssueEdit) bool {
+	return (edit.Draft == nil || pull.GetDraft() == edit.GetDraft()) &&
+		(edit.GetBase() == "" || pull.GetBase() == edit.GetBase()) &&
+		hasChanged(pull.GetReviewers(), edit.GetAddReviewers(), nil)
 }
 
 // hasChanged reports whether a list has all the added names and none of the removed.

@@ -55,20 +55,9 @@ func (w *Write) planMilestone(ctx context.Context, world *facts.World, title str
 	if title == "" {
 		return &pb.Milestone{}, nil
 	}
-	open, err := world.Forge.Milestones(ctx, world.Repo)
-	if err != nil {
-		return nil, err
-	}
-	titles := names.Of(open, (*pb.Milestone).GetTitle)
-	at := slices.Index(titles, title)
-	if at < 0 {
-		at = slices.IndexFunc(titles, func(other string) bool { return strings.EqualFold(other, title) })
-	}
-	if at < 0 {
-		return nil, names.Unknown("open milestone", title, titles)
-	}
-	w.Facts.Milestone = titles[at]
-	return open[at], nil
+	milestone, err := world.Milestone(ctx, title, "open")
+	w.Facts.Milestone = milestone.GetTitle()
+	return milestone, err
 }
 
 // planLabels works out which labels a thing that has `current` really gains and

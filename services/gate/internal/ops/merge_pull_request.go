@@ -54,6 +54,11 @@ func (w *Write) lookAtMergeability(ctx context.Context, world *facts.World, pull
 	for _, check := range checks {
 		found.Checks = append(found.Checks, &pb.CheckFacts{Name: check.GetName(), State: check.GetState()})
 	}
+	return w.lookAtReviews(ctx, world, pull)
+}
+
+func (w *Write) lookAtReviews(ctx context.Context, world *facts.World, pull *pb.PullRequest) error {
+	found := w.Facts.GetPull()
 	reviews, _, err := world.Forge.Discussion(ctx, world.Repo, pull.GetNumber())
 	last := map[string]*pb.Review{}
 	for _, review := range reviews {

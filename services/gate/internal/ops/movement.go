@@ -21,10 +21,13 @@ const maxProtectionLookUps = 30
 func (w *Write) lookAtMovement(ctx context.Context, world *facts.World, view *gitcache.View) (err error) {
 	branch, objects := w.Facts.GetBranch(), w.Content.Objects
 	others := branchesOf(world, view)
-	switch {
-	case objects.Unchanged():
+	if objects.Unchanged() {
 		return nil
-	case branch.GetChange() == "delete":
+	}
+	if branch.OthersCommits, err = others.droppedOfOthers(ctx, branch, objects); err != nil {
+		return err
+	}
+	if branch.GetChange() == "delete" {
 		branch.OthersPulls, err = others.pullsOfOthers(ctx, func(pull *pb.PullRequest) bool {
 			return pull.GetHead() == branch.GetName() || pull.GetBase() == branch.GetName() // The forge closes both.
 		})
@@ -70,7 +73,7 @@ func (b *branches) isProtected(ctx context.Context, branch string) (protected bo
 func (b *branches) openPulls(ctx context.Context) (_ []*pb.PullRequest, err error) {
 	if b.open == nil {
 		b.open, err = forge.AllPages("open pull requests", func(page int) (forge.Page[*pb.PullRequest], error) {
-			return b.w.Forge.Pulls(ctx, b.w.Repo, "open", page)
+			return b.w.Forge.Pulls(ctx, b.w.Repo, forge.PullFilter{}, page)
 		})
 	}
 	if fault.Is(err, codes.NotFound) {

@@ -11,9 +11,11 @@ import (
 	pb "forgegate/proto/forgegate/v1"
 	"forgegate/services/gate/internal/facts"
 	"forgegate/services/gate/internal/fault"
+	"forgegate/services/gate/internal/footer"
 	"forgegate/services/gate/internal/forge"
 	"forgegate/services/gate/internal/gitcache"
 	"forgegate/services/gate/internal/names"
+	"forgegate/services/gate/internal/prose"
 )
 
 var reviewPullRequest = operation[*pb.ReviewPullRequestRequest]{
@@ -38,6 +40,14 @@ func planReview(ctx context.Context, w *facts.World, req *pb.ReviewPullRequestRe
 		return nil, err
 	}
 	review := &pb.NewReview{Number: number, Commit: pull.GetHeadCommit(), Event: event, Body: sign(w, *d.Body)}
+	if event == "request_changes" {
+		if own, err := isAccountsOwn(ctx, w, pull); err != nil {
+			return nil, err
+		} else if own {
+			review.Event, review.Body = "comment", sign(w, prose.Paragraphs(changesRequested, *d.Body))
+			write.warn("The forge lets no account request changes on its own pull request, so this is a comment that says so. It blocks no merge.")
+		}
+	}
 	for _, comment := range req.GetComments() {
 		signed := &pb.InlineComment{Path: comment.GetPath(), Line: comment.GetLine(), Side: comment.GetSide(), Body: sign(w, comment.GetBody())}
 		if comment.GetStartLine() != comment.GetLine() {
@@ -48,7 +58,7 @@ func planReview(ctx context.Context, w *facts.World, req *pb.ReviewPullRequestRe
 	}
 	write.Facts.Pull.Review = event
 	// Any review answers a request for one, which a merge may wait for.
-	if event == "comment" && len(pull.GetReviewers()) > 0 {
+	if review.GetEvent() == "comment" && len(pull.GetReviewers()) > 0 {
 		if write.Facts.Pull.AutoMerge, err = w.Forge.WillMerge(ctx, w.Repo, number); err != nil {
 			return nil, err
 		}
@@ -56,6 +66,18 @@ func planReview(ctx context.Context, w *facts.World, req *pb.ReviewPullRequestRe
 	write.Summary = fmt.Sprintf("Review #%d (%s)", number, strings.ReplaceAll(event, "_", " "))
 	write.Plan = &pb.Plan{Change: &pb.Plan_NewReview{NewReview: review}}
 	return write, nil
+}
+
+const changesRequested = "**Changes requested.** This review is a comment, because its account also opened the pull request."
+
+// isAccountsOwn reports whether the account that the caller writes as opened a pull request. If the forge
+// does not say which that is, it is the one that the gate opens pull requests with.
+func isAccountsOwn(ctx context.Context, w *facts.World, pull *pb.PullRequest) (bool, error) {
+	login, err := w.Login(ctx)
+	if login == "" {
+		return footer.Signed(pull.GetBody()) && !pull.GetUntrusted(), err
+	}
+	return strings.EqualFold(login, pull.GetAuthor()), nil
 }
 
 // checkInDiff refuses a comment that the forge would reject halfway through the review, or hide.

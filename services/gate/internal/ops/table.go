@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -18,7 +19,7 @@ import (
 var table = index(
 	createIssue, updateIssue, addComment, updateComment,
 	createBranch, deleteBranch, commitFiles, push,
-	createPullRequest, updatePullRequest, reviewPullRequest, mergePullRequest, createRelease,
+	createPullRequest, updatePullRequest, reviewPullRequest, mergePullRequest, rerunChecks, createRelease,
 	checkIssue, checkOpening, checkCommits, postStatus,
 )
 
@@ -102,6 +103,10 @@ type operation[R Message] struct {
 func (o operation[R]) Describe(r Request) (Intent, error) {
 	intent, err := o.describe(r.Message.(R))
 	intent.JudgeOnly = o.step == nil
+	if asking, ok := r.Message.(interface{ GetAsk() string }); ok {
+		intent.Ask = asking.GetAsk()
+	}
+	intent.Ask = strings.TrimSpace(intent.Ask)
 	return intent, err
 }
 

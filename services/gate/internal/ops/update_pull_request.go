@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 
 	pb "forgegate/proto/forgegate/v1"
@@ -13,7 +14,8 @@ const actionUpdatePull = "update_pull_request"
 
 var updatePullRequest = operation[*pb.UpdatePullRequestRequest]{
 	describe: func(req *pb.UpdatePullRequestRequest) (Intent, error) {
-		return describeEdit(actionUpdatePull, req.GetPullNumber(), req, req.Title, req.Body)
+		intent, err := describeEdit(actionUpdatePull, req.GetPullNumber(), req, req.Title, req.Body)
+		return intent, cmp.Or(err, names.Optional(names.Branch, "base", req.GetBase()))
 	},
 	plan: planPullEdit,
 	step: editStep,
@@ -42,6 +44,12 @@ func planPullEdit(ctx context.Context, w *facts.World, req *pb.UpdatePullRequest
 	}
 	if edit.AddReviewers, err = write.planReviewers(ctx, w, names.Without(req.GetReviewers(), pull.GetReviewers())); err != nil {
 		return nil, err
+	}
+	if base := req.GetBase(); base != "" && base != pull.GetBase() {
+		edit.Base = base
+		if err := write.planBase(ctx, w, pull, edit); err != nil {
+			return nil, err
+		}
 	}
 	write, err = write.finishEdit(ctx, w, edit, issue, pull)
 	if err == nil && write.Unchanged != nil && len(req.GetReviewers()) > 0 {

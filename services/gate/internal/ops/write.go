@@ -43,6 +43,8 @@ type Intent struct {
 	Comment int64
 	// JudgeOnly is set for work that was made outside the gate, and is never performed.
 	JudgeOnly bool
+	// Ask is the caller's reason for asking a person, should a rule refuse the write.
+	Ask string
 	// Draft has the texts and labels that were asked for.
 	Draft Draft
 }
@@ -81,6 +83,12 @@ type Write struct {
 	Replaced *pb.FormerState
 	// History is what the write adds to the caller's.
 	History []store.HistoryItem
+	// Invitation is set if the write is the first to follow it.
+	Invitation *store.Invitation
+	// Opening is set if the write amounts to a new pull request, as which it is judged too.
+	Opening *Write
+	// Behind is the hold that makes a branch which the write needs.
+	Behind *pb.Approval
 	// Summary says in one line what the plan does.
 	Summary  string
 	Warnings []string

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"google.golang.org/protobuf/proto"
-
 	pb "forgegate/proto/forgegate/v1"
 	"forgegate/services/gate/internal/facts"
 	"forgegate/services/gate/internal/fault"
@@ -64,12 +62,9 @@ func (p *Pipeline) findingsAboutFiles(ctx context.Context, w *facts.World, write
 		return nil, fault.Refuse(p.policyFailed(ctx, w, err)...)
 	}
 	input.Files, input.Secrets = nil, nil
-	without, err := w.Rules.Decide(ctx, input)
+	anyway, err := w.Rules.Decide(ctx, input)
 	if err != nil {
 		return nil, fault.Refuse(p.policyFailed(ctx, w, err)...)
 	}
-	anyway := slices.Concat(without.GetDeny(), without.GetHold())
-	return slices.DeleteFunc(slices.Concat(with.GetDeny(), with.GetHold()), func(v *pb.Violation) bool {
-		return slices.ContainsFunc(anyway, func(other *pb.Violation) bool { return proto.Equal(v, other) })
-	}), nil
+	return without(slices.Concat(with.GetDeny(), with.GetHold()), slices.Concat(anyway.GetDeny(), anyway.GetHold())), nil
 }

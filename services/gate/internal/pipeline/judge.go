@@ -5,7 +5,10 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/approval"
 	"forgegate/services/gate/internal/audit"
 	"forgegate/services/gate/internal/facts"
 	"forgegate/services/gate/internal/fault"
@@ -32,19 +35,15 @@ func (p *Pipeline) judge(ctx context.Context, w *facts.World, j job) (*ops.Write
 		decision, err := p.judgeUnplanned(ctx, w, write, err)
 		return nil, decision, err
 	}
-	input, err := w.Inspect(ctx, write.Facts, write.Content)
-	var openHolds string
-	if err == nil && write.Content.Gained != nil {
-		input.Gained, err = p.judgeGained(ctx, w, write)
-	}
+	decision, err := p.judgePlanned(ctx, w, j, write)
 	if err == nil {
-		openHolds, err = w.OpenHolds(ctx, j.intent.Branch)
+		err = warnOfHolds(ctx, w, j.intent.Branch, write, decision.Verdict)
 	}
 	if err != nil {
 		write.Close()
 		return nil, audit.Decision{}, err
 	}
-	verdict := p.decide(ctx, w, input)
+	verdict := decision.Verdict
 	if j.intent.JudgeOnly {
 		verdict.Deny = append(verdict.Deny, w.Rules.ToolViolations(w.Call.Action, false)...)
 	}
@@ -52,10 +51,59 @@ func (p *Pipeline) judge(ctx context.Context, w *facts.World, j job) (*ops.Write
 	for _, warning := range write.Warnings {
 		verdict.Warn = append(verdict.Warn, aboutRequest(w, warning))
 	}
-	if openHolds != "" {
-		verdict.Warn = append(verdict.Warn, aboutRequest(w, openHolds))
+	return write, decision, nil
+}
+
+// judgePlanned inspects a write, and asks the policy about it and about the pull request that it amounts to, if any.
+func (p *Pipeline) judgePlanned(ctx context.Context, w *facts.World, j job, write *ops.Write) (audit.Decision, error) {
+	input, err := w.Inspect(ctx, write.Facts, write.Content)
+	if err == nil && write.Content.Gained != nil {
+		input.Gained, err = p.judgeGained(ctx, w, write)
 	}
-	return write, audit.Decision{Input: input, Verdict: verdict}, nil
+	if err != nil {
+		return audit.Decision{}, err
+	}
+	input.Ask = w.Mask(j.intent.Ask)
+	verdict := p.decide(ctx, w, input)
+	if write.Opening != nil {
+		opening, err := p.judgePlanned(ctx, w.Doing(ops.ActionCreatePull), j, write.Opening)
+		if err != nil {
+			return audit.Decision{}, err
+		}
+		more := opening.Verdict
+		verdict.Deny, verdict.Hold, verdict.Warn = union(verdict.Deny, more.Deny), union(verdict.Hold, more.Hold), union(verdict.Warn, more.Warn)
+	}
+	return audit.Decision{Input: input, Verdict: verdict}, nil
+}
+
+func union(violations, more []*pb.Violation) []*pb.Violation {
+	return append(violations, without(more, violations)...)
+}
+
+func without(violations, known []*pb.Violation) []*pb.Violation {
+	return slices.DeleteFunc(violations, func(v *pb.Violation) bool {
+		return slices.ContainsFunc(known, func(other *pb.Violation) bool { return proto.Equal(v, other) })
+	})
+}
+
+// warnOfHolds tells the caller of its earlier writes to the branch that still wait, and of those whose place this one takes.
+func warnOfHolds(ctx context.Context, w *facts.World, branch string, write *ops.Write, verdict *pb.Verdict) error {
+	if w.Call.Approved != nil || write.Behind != nil {
+		return nil
+	}
+	holds, err := w.OpenHolds(ctx, branch)
+	var waiting []*pb.Approval
+	for _, held := range holds {
+		if write.Unchanged == nil && len(verdict.GetDeny()) == 0 && approval.Supersedes(write.Plan, len(verdict.GetHold()) > 0, held) {
+			verdict.Warn = append(verdict.Warn, aboutRequest(w, "This takes the place of the earlier push that waited for approval "+held.GetId()+"."))
+		} else {
+			waiting = append(waiting, held)
+		}
+	}
+	if waiting != nil {
+		verdict.Warn = append(verdict.Warn, aboutRequest(w, facts.NotLanded(branch, waiting)))
+	}
+	return err
 }
 
 // aboutRequest is a finding of the gate's own, and not of a rule.
@@ -100,10 +148,10 @@ func appended(text *string, more string) *string {
 	return new(prose.Paragraphs(strings.TrimRight(*text, "\r\n"), more))
 }
 
-// judgeUnplanned handles a commit that cannot be built. If its branch is closed to the
+// judgeUnplanned handles a write to a branch that cannot be planned. If its branch is closed to the
 // caller anyway, it reports both errors at once, to save the caller a retry.
 func (p *Pipeline) judgeUnplanned(ctx context.Context, w *facts.World, partial *ops.Write, failure error) (audit.Decision, error) {
-	if partial == nil || partial.Facts.GetBranch().GetChange() == "" || !fault.IsCallers(failure) {
+	if partial == nil || partial.Facts.GetBranch() == nil || !fault.IsCallers(failure) {
 		return audit.Decision{}, failure
 	}
 	input, err := w.Inspect(ctx, partial.Facts, partial.Content)

@@ -119,13 +119,15 @@ func (p *Pipeline) attempt(ctx context.Context, w *facts.World, job job) (out Ou
 	case write.Unchanged != nil || w.Call.Operation == "":
 		out.Result, err = p.answerWithoutWriting(ctx, w, job, write, decision)
 		return out, err
+	case w.Call.Approved != nil && write.Behind != nil:
+		return Outcome{Decision: decision, Result: approval.Answer(w, write.Behind)}, nil
 	case w.Call.Approved != nil:
 		if err := approval.Bind(ctx, w, write, holds); err != nil {
 			return out, err
 		}
 	case len(holds) > 0 && w.Call.Mode == policy.Check:
 		return out, p.denyHolds(ctx, w, decision)
-	case len(holds) > 0:
+	case len(holds) > 0 || write.Behind != nil:
 		out.Result, err = p.hold(ctx, w, job, write, decision)
 		return out, err
 	}

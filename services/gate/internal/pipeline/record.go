@@ -72,6 +72,8 @@ func (p *Pipeline) answerWithoutWriting(ctx context.Context, w *facts.World, j j
 		}
 		row = audit.Row(w, store.Held, decision)
 		result = &pb.WriteResult{Status: "dry_run", Holds: fault.Brief(holds), Note: "Nothing was done. This would wait for a person: " + summary}
+	case write.Behind != nil:
+		result = &pb.WriteResult{Status: "dry_run", Note: "Nothing was done. This would wait for approval " + write.Behind.GetId() + ", which makes its branch: " + summary}
 	default:
 		result = &pb.WriteResult{Status: "dry_run", Labels: decision.Input.GetLabels(), Note: "Nothing was done. This would be allowed: " + summary}
 	}
@@ -84,7 +86,7 @@ func (p *Pipeline) answerWithoutWriting(ctx context.Context, w *facts.World, j j
 	return result, p.Audit.Note(ctx, w, row)
 }
 
-// hold stores the write whole, for a person to decide.
+// hold stores the write whole, for a person to decide or until its branch is there.
 func (p *Pipeline) hold(ctx context.Context, w *facts.World, j job, write *ops.Write, decision audit.Decision) (*pb.WriteResult, error) {
 	if err := approval.CheckStorable(w, j.request.Message, decision.Input.GetSecrets()); err != nil {
 		return nil, err
@@ -101,15 +103,30 @@ func (p *Pipeline) hold(ctx context.Context, w *facts.World, j job, write *ops.W
 	if err != nil {
 		return nil, err
 	}
+	earlier, err := w.OpenHolds(ctx, write.Plan.GetRefUpdate().GetBranch())
+	if err != nil {
+		return nil, err
+	}
 	row := audit.Row(w, store.Held, decision)
 	row.Payload.Detail = shown.GetSummary()
-	if err := p.Store.Change(ctx, func(tx *store.Tx) error { return tx.AddHold(held, row, j.budget(w, write, decision.Input)) }, row); err != nil {
+	err = p.Store.Change(ctx, func(tx *store.Tx) error {
+		err := tx.AddHold(held, row, j.budget(w, write, decision.Input))
+		for _, older := range earlier {
+			if err == nil && approval.Supersedes(write.Plan, true, older) {
+				err = tx.Supersede(older.GetId(), shown.GetId(), true)
+			}
+		}
+		return err
+	}, row)
+	if err != nil {
 		return nil, err
 	}
 	p.Audit.Line(ctx, w, slog.LevelInfo, "held", slog.String("operation", shown.GetId()))
 	result := approval.Answer(w, shown)
 	result.Warnings = warnings(decision.Verdict)
-	p.Announce(shown, result.GetApprovalUrl())
+	if shown.GetState() == store.Pending {
+		p.Announce(shown, result.GetApprovalUrl())
+	}
 	return result, nil
 }
 
@@ -121,7 +138,7 @@ func (p *Pipeline) claim(ctx context.Context, w *facts.World, j job, write *ops.
 		Input:   &pb.Input{Caller: in.GetCaller(), Branch: in.GetBranch()},
 		TraceId: w.Call.Trace, ApprovedBy: row.GetPayload().GetApprovedBy(), Change: w.Change(write.Plan, write.Replaced),
 	}))
-	claimed.History, claimed.Awaited = write.History, func() bool { return ctx.Err() == nil }
+	claimed.History, claimed.Invitation, claimed.Awaited = write.History, write.Invitation, func() bool { return ctx.Err() == nil }
 	budget := j.budget(w, write, decision.Input)
 	return claimed, p.Store.Change(ctx, func(tx *store.Tx) error { return tx.Claim(claimed, budget) }, row)
 }
@@ -142,6 +159,10 @@ func (p *Pipeline) perform(ctx context.Context, w *facts.World, write *ops.Write
 	})
 	if lostRace(err) {
 		return nil, err
+	}
+	if err == nil {
+		// If this fails, those holds close when someone decides them.
+		_ = approval.Overtake(ctx, p.Store, w, write.Plan)
 	}
 	return result, p.Audit.Report(ctx, w, err) // The outcome is its row.
 }

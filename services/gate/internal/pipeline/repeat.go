@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	pb "forgegate/proto/forgegate/v1"
 	"forgegate/services/gate/internal/approval"
@@ -34,10 +35,12 @@ func idempotency(w *facts.World, j job) (key store.Idempotency, err error) {
 		return key, nil
 	}
 	request, where := j.request.Message.ProtoReflect(), string(w.Key)+" "
-	if field := request.Descriptor().Fields().ByName("dry_run"); field != nil && request.Has(field) {
-		// A dry run has the key of the call that it tries.
-		request = proto.Clone(j.request.Message).ProtoReflect()
-		request.Clear(field)
+	// A dry run has the key of the call that it tries, and a reason for asking makes no other write.
+	for _, name := range []protoreflect.Name{"dry_run", "ask", "options"} {
+		if field := request.Descriptor().Fields().ByName(name); field != nil && request.Has(field) {
+			request = proto.Clone(request.Interface()).ProtoReflect()
+			request.Clear(field)
+		}
 	}
 	key.Subject = j.intent.Subject(w.Key)
 	if j.intent.Creates {

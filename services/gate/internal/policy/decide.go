@@ -30,15 +30,24 @@ func (r *Rules) Decide(ctx context.Context, input *pb.Input) (*pb.Verdict, error
 	if err != nil {
 		return nil, err
 	}
-	byKind := map[string][]*pb.Violation{}
+	byKind, approved := map[string][]*pb.Violation{}, approvedPaths(input)
 	for _, f := range findings {
 		violation, err := f.violation(input)
 		if err != nil {
 			return nil, err
 		}
-		byKind[f.kind] = append(byKind[f.kind], violation)
+		kind, askable := f.kind, r.askable(f, input)
+		switch {
+		case (kind == "hold" || askable) && approved.cover(violation):
+			kind = "approved"
+		case askable && input.GetAsk() != "":
+			kind, violation.Fix = "hold", "Wait for a person."
+		case askable:
+			violation.Fix = strings.TrimSpace(violation.GetFix() + " " + howToAsk(input))
+		}
+		byKind[kind] = append(byKind[kind], violation)
 	}
-	return &pb.Verdict{Deny: ordered(byKind["deny"]), Hold: ordered(byKind["hold"]), Warn: ordered(byKind["warn"])}, nil
+	return &pb.Verdict{Deny: ordered(byKind["deny"]), Hold: ordered(byKind["hold"]), Warn: ordered(byKind["warn"]), Approved: ordered(byKind["approved"])}, nil
 }
 
 // fields reads an object of strings that has no key but the given ones.

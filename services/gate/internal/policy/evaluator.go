@@ -58,6 +58,7 @@ type gateSettings struct {
 		People      []string `json:"people"`
 		Teams       []string `json:"teams"`
 		ExpireHours int      `json:"expire_hours"`
+		Askable     []string `json:"askable"`
 	} `json:"approvals"`
 	Retention struct {
 		Audit     int `json:"audit_days"`

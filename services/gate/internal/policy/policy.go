@@ -123,6 +123,9 @@ func (p *Policy) extend(under *realm, team string) (*realm, error) {
 		return nil, fmt.Errorf("%s: retention holds for the whole gate: move it to the root %s", layers[0].origin("retention"), settingsFile)
 	}
 	program, err := p.compile(under.program, team)
+	if err == nil {
+		err = checkAskable(layers, program)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -242,7 +242,7 @@ func TestPlaceholderPattern(t *testing.T) {
 
 func TestDescribeTellsOnlyWhatIsInForce(t *testing.T) {
 	plain := load(t, "", nil).For(claude, app).Describe("agents")
-	assert.Contains(t, plain, "- Never force-push.\n")
+	assert.Contains(t, plain, "- A person must approve a force-push that drops or changes another's commits.\n")
 	assert.NotContains(t, plain, "sprint")
 
 	rules := load(t, "gitmoji-sprints", map[string]string{

@@ -85,7 +85,9 @@ func (p *Policy) rejudge(ctx context.Context, record *pb.Record) *Change {
 	}
 	// An allowed write has holds if it was approved, or changed nothing.
 	stillHeld := was == "allowed" && now == "held" && len(record.GetPayload().GetVerdict().GetHold()) > 0
-	if now == was || stillHeld {
+	// A pull request that waited for its branch has none.
+	onlyWaited := was == "held" && now == "allowed" && len(record.GetRules()) == 0
+	if now == was || stillHeld || onlyWaited {
 		return nil
 	}
 	return &Change{record.GetSeq(), record.GetAction(), record.GetAgent(), record.GetRepo(), was, now, fault.Brief(violations)}

@@ -27,8 +27,10 @@ type schema struct {
 	Entries *schema  `json:"additionalProperties"`
 	Items   *schema  `json:"items"`
 	Enum    []string `json:"enum"`
-	Minimum int      `json:"minimum"`
-	Maximum int      `json:"maximum"`
+	// Not has the values that are refused.
+	Not     *schema `json:"not"`
+	Minimum int     `json:"minimum"`
+	Maximum int     `json:"maximum"`
 	// Kind names a further check of a string, or of a map's keys.
 	Kind string `json:"x-kind"`
 	// Merge is "add" for a list that adds up over the layers, and "except" for one that takes from those beside it.
@@ -85,6 +87,10 @@ func (s *schema) checkString(text string) error {
 	switch s.Kind {
 	case "glob", "path", "branch", "repo", "name", "host", "tool":
 		err = checkGlob(s.Kind, text)
+	case "askable":
+		if slices.Contains(s.Not.Enum, text) {
+			err = fmt.Errorf("nobody can be asked to overrule %s", strings.Join(s.Not.Enum, ", "))
+		}
 	case "regexp":
 		if _, err = regexp.Compile(text); inCurlyQuotes.MatchString(text) {
 			err = errCurlyQuotes

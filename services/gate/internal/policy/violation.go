@@ -12,7 +12,7 @@ import (
 )
 
 // violationKeys are the keys that an element of deny, hold or warn may have.
-var violationKeys = []string{"message", "fix", "key", "paths", "branch", "private_repos", "clearance"}
+var violationKeys = []string{"message", "fix", "key", "paths", "branch", "private_repos", "clearance", "final"}
 
 // violation reads an element of deny, hold or warn.
 func (f finding) violation(input *pb.Input) (*pb.Violation, error) {
@@ -32,7 +32,7 @@ func (f finding) violation(input *pb.Input) (*pb.Violation, error) {
 	}
 	if !wellFormed || v.GetMessage() == "" {
 		return nil, f.malformed(`{"message": "...", "fix": "..."}, in which "key" and "branch" are texts, ` +
-			`"paths" and "private_repos" are lists of texts, and "clearance" is "branch", "auto_merge" or "flow"`)
+			`"paths" and "private_repos" are lists of texts, "clearance" is "branch", "auto_merge" or "flow", and "final" is true or false`)
 	}
 	if proto.Size(v.GetSubjects()) == 0 {
 		v.Subjects = nil
@@ -55,6 +55,8 @@ func setField(v *pb.Violation, key, value ast.Value) bool {
 		v.Subjects.Branch = string(text)
 	case "clearance":
 		v.Subjects.Clearance, ok = string(text), text == "branch" || text == "auto_merge" || text == "flow"
+	case "final":
+		_, ok = value.(ast.Boolean)
 	case "paths":
 		v.Subjects.Paths, ok = textList(value)
 	case "private_repos":

@@ -31,7 +31,7 @@ func ListIssues(ctx context.Context, w *facts.World, req *pb.ListIssuesRequest) 
 		for _, issue := range page.Items {
 			issue.Url = ""
 			if !req.GetWithBodies() {
-				issue.Body = ""
+				issue.Body, issue.Attachments = "", nil
 			}
 			presentIssue(issue)
 		}
@@ -72,8 +72,18 @@ func withoutMaskedMatches(ctx context.Context, w *facts.World, found []*pb.Issue
 	return slices.DeleteFunc(found, func(issue *pb.Issue) bool { return issue == nil }), err
 }
 
+func login(name string) string { return strings.TrimPrefix(name, "@") }
+
 func issueFilter(ctx context.Context, w *facts.World, req *pb.ListIssuesRequest) (filter forge.IssueFilter, err error) {
-	filter = forge.IssueFilter{Query: req.GetQuery(), Assignee: req.GetAssignee(), State: cmp.Or(req.GetState(), "open")}
+	filter = forge.IssueFilter{
+		Query: req.GetQuery(), State: cmp.Or(req.GetState(), "open"),
+		Assignee: login(req.GetAssignee()), Author: login(req.GetAuthor()), Mentions: login(req.GetMentions()),
+	}
+	if title := req.GetMilestone(); title != "" {
+		if filter.Milestone, err = w.Milestone(ctx, title, "all"); err != nil {
+			return filter, err
+		}
+	}
 	if since := req.GetSince(); since != "" {
 		layout := time.RFC3339
 		if len(since) == len(time.DateOnly) {

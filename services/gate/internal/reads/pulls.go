@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
@@ -13,23 +12,22 @@ import (
 	pb "forgegate/proto/forgegate/v1"
 	"forgegate/services/gate/internal/facts"
 	"forgegate/services/gate/internal/forge"
-	"forgegate/services/gate/internal/names"
-	"forgegate/services/gate/internal/poll"
 )
-
-// checkPoll is how often a wait for checks asks the forge, which may ration requests.
-const checkPoll = 2 * time.Second
 
 // ListPullRequests leaves out bodies, links and commits.
 func ListPullRequests(ctx context.Context, w *facts.World, req *pb.ListPullRequestsRequest) (*pb.ListPullRequestsResponse, error) {
+	filter := forge.PullFilter{State: req.GetState(), Head: req.GetHead(), Base: req.GetBase(), Author: login(req.GetAuthor())}
+	if owner, branch, named := strings.Cut(filter.Head, ":"); named && strings.EqualFold(owner, w.Repo.Owner) {
+		filter.Head = branch
+	}
 	pulls, next, err := paginate(req.GetPageToken(), pageBytes, func(number int) (forge.Page[*pb.PullRequest], error) {
-		page, err := w.Forge.Pulls(ctx, w.Repo, cmp.Or(req.GetState(), "open"), number)
+		page, err := w.Forge.Pulls(ctx, w.Repo, filter, number)
 		for _, pull := range page.Items {
 			// A fork would have to be fetched, and on Forgejo no draft's conflicts are known.
 			if !pull.GetDraft() && !strings.Contains(pull.GetHead(), ":") {
 				lookForConflicts(ctx, w, pull)
 			}
-			pull.Body, pull.Url, pull.HeadCommit, pull.MergeCommit = "", "", "", ""
+			pull.Body, pull.Url, pull.HeadCommit, pull.MergeCommit, pull.Attachments = "", "", "", "", nil
 			presentPull(pull)
 		}
 		return page, err
@@ -88,7 +86,7 @@ func pullWithDiscussion(ctx context.Context, w *facts.World, req *pb.GetPullRequ
 	var checks []*pb.Check
 	pull, err := w.Forge.Pull(ctx, w.Repo, req.GetPullNumber())
 	if err == nil {
-		checks, err = awaitChecks(ctx, w, pull, req)
+		checks, err = awaitChecks(ctx, w, forge.CheckQuery{Commit: pull.GetHeadCommit(), Pull: pull.GetNumber(), Detail: req.GetCheck()}, req.GetWaitSeconds())
 	}
 	if err = cmp.Or(err, discussion.Wait()); err != nil {
 		return nil, err
@@ -96,21 +94,6 @@ func pullWithDiscussion(ctx context.Context, w *facts.World, req *pb.GetPullRequ
 	lookForConflicts(ctx, w, pull)
 	followThreads(ctx, w, pull, threads)
 	return slices.Concat([]proto.Message{pull}, messages(checks), messages(reviews), messages(threads)), nil
-}
-
-func awaitChecks(ctx context.Context, w *facts.World, pull *pb.PullRequest, req *pb.GetPullRequestRequest) (checks []*pb.Check, err error) {
-	_, err = poll.Every(ctx, checkPoll, time.Duration(req.GetWaitSeconds())*time.Second, func() (bool, error) {
-		checks, err = w.Forge.Checks(ctx, w.Repo, forge.CheckQuery{Commit: pull.GetHeadCommit(), Pull: pull.GetNumber(), Detail: req.GetCheck()})
-		// Just after a push no check has reported yet.
-		return len(checks) > 0 && !slices.ContainsFunc(checks, func(c *pb.Check) bool { return c.GetState() == "pending" }), err
-	})
-	if known := names.Of(checks, (*pb.Check).GetName); err == nil && req.GetCheck() != "" && !slices.Contains(known, req.GetCheck()) {
-		return nil, names.Unknown("check", req.GetCheck(), known)
-	}
-	for _, check := range checks {
-		w.MaskAll(check)
-	}
-	return checks, err
 }
 
 // lookForConflicts asks git what the forge does not know. If git fails too, the answer says that it is unknown.

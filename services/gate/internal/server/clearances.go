@@ -54,7 +54,7 @@ func (s *Server) endClearance(ctx context.Context, w *facts.World, req *pb.EndCl
 
 // mayEnd reports whether the calling person could decide a hold that the clearance lifts.
 func mayEnd(ctx context.Context, w *facts.World, c store.Clearance) bool {
-	if c.GetApprovalId() == "" { // Its caller's agent and team are not known, and so neither are its approvers.
+	if c.GetGrantedBy() == "" { // Its caller's agent and team are not known, and so neither are its approvers.
 		return w.Call.Caller.GetKind() == authn.Admin
 	}
 	hold := &pb.Approval{Caller: c.GetCaller(), Repo: c.GetRepo(), RepoUrl: c.GetRepoUrl()}

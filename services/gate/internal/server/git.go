@@ -15,7 +15,6 @@ import (
 	"forgegate/services/gate/internal/facts"
 	"forgegate/services/gate/internal/gitcache"
 	"forgegate/services/gate/internal/names"
-	"forgegate/services/gate/internal/ops"
 	"forgegate/services/gate/internal/pipeline"
 )
 
@@ -45,17 +44,6 @@ func (s *Server) fetch(ctx context.Context, w *facts.World, repo string, stream 
 		return none, cmp.Or(serve(view, out), out.Flush())
 	})
 	return err
-}
-
-func (s *Server) push(ctx context.Context, w *facts.World, req *pb.PushRequest, stream grpc.ServerStream) error {
-	pack := s.Pipeline.Sources.Git.ExpectPack(w.Call.Caller.GetId(), newDataReader(req, stream))
-	defer pack.Close()
-	req.Data = nil
-	result, err := s.Pipeline.Result(ctx, w, ops.Request{Message: req, Stream: pack})
-	if err != nil {
-		return err
-	}
-	return stream.SendMsg(result)
 }
 
 type dataMessage interface {

@@ -6,6 +6,7 @@ import (
 
 	pb "forgegate/proto/forgegate/v1"
 	"forgegate/services/gate/internal/approval"
+	"forgegate/services/gate/internal/audit"
 	"forgegate/services/gate/internal/facts"
 	"forgegate/services/gate/internal/fault"
 	"forgegate/services/gate/internal/handoff"
@@ -23,6 +24,19 @@ func (s *Server) listApprovals(ctx context.Context, w *facts.World, req *pb.List
 		},
 		func(held *pb.Approval) bool { return approval.MayDecide(ctx, w, held) })
 	return &pb.ListApprovalsResponse{Approvals: approvals, NextPageToken: next}, err
+}
+
+func (s *Server) withdrawApproval(ctx context.Context, w *facts.World, req *pb.WithdrawApprovalRequest) (*pb.GetApprovalResponse, error) {
+	held, err := s.Approvals.Own(ctx, w, req.GetApprovalId())
+	if err != nil {
+		return nil, s.Audit.Fail(ctx, w, audit.Decision{}, err)
+	}
+	call := w.Call
+	call.Operation = held.GetId() // Its row goes with the hold's.
+	w = w.As(call)
+	w = cmp.Or(w.Serving(store.RepoKey(held.GetRepoUrl()), held.GetRepo()), w)
+	err = s.Pipeline.Update(ctx, w, "withdrawn", nil, func(tx *store.Tx, _ *pb.Record) error { return approval.Withdraw(tx, held) })
+	return &pb.GetApprovalResponse{State: store.Withdrawn}, err
 }
 
 func (s *Server) listHandoffs(ctx context.Context, w *facts.World, req *pb.ListHandoffsRequest) (*pb.ListHandoffsResponse, error) {

@@ -15,6 +15,7 @@ import (
 	"forgegate/services/gate/internal/facts"
 	"forgegate/services/gate/internal/fault"
 	"forgegate/services/gate/internal/forge"
+	"forgegate/services/gate/internal/store"
 )
 
 const forgeTimeout = 15 * time.Second
@@ -99,7 +100,7 @@ func (u *upstream) silent() error {
 
 // owner is a person's caller id. It has the account's number, because a login that is given up can be taken by another.
 func (u *upstream) owner(a forge.Account) string {
-	return fmt.Sprintf("person:%s/%s#%d", u.Name, strings.ToLower(a.Login), a.ID)
+	return fmt.Sprintf("%s%s#%d", store.PersonPrefix(u.Name), strings.ToLower(a.Login), a.ID)
 }
 
 // signedIn reports whether the owner signed in here, and this is the named forge.

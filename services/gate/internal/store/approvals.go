@@ -18,21 +18,6 @@ import (
 	"forgegate/services/gate/internal/fault"
 )
 
-// The states of an approval, beside Done.
-const (
-	Pending  = "pending"
-	Approved = "approved"
-	Rejected = "rejected"
-	Expired  = "expired"
-	Stopped  = "stopped"
-)
-
-// openHold is the condition for a hold that may still be performed, where $1 is the time.
-const openHold = `(state = 'approved' OR state = 'pending' AND expires_at > $1)`
-
-// notInFlight is the condition for a hold whose write has not been sent, or has failed.
-const notInFlight = `NOT EXISTS (SELECT 1 FROM writes WHERE lease_until IS NOT NULL AND operation = approvals.id)`
-
 const (
 	// MaxPendingHolds limits how many holds of one caller may wait at a time, and maxPendingBytes what they take together.
 	MaxPendingHolds = 200
@@ -49,6 +34,9 @@ type Hold struct {
 	Idempotency
 	summary        *pb.Approval
 	shown, request []byte
+	// behind is the hold that must land first, and waitsOnly is set if no person is needed beyond that.
+	behind    string
+	waitsOnly bool
 }
 
 // NewHold encodes an approval and the request from which its plan can be made again.
@@ -70,6 +58,10 @@ func NewHold(ctx context.Context, key Idempotency, approval *pb.Approval, reques
 		Summary: approval.GetSummary(), Holds: approval.GetHolds(), PrivateRepos: approval.GetPrivateRepos(), PrivateRepoUrls: approval.GetPrivateRepoUrls(),
 		CreatedAt: approval.GetCreatedAt(), ExpiresAt: approval.GetExpiresAt(),
 	}}
+	h.behind, h.waitsOnly = approval.GetBehind(), approval.GetState() == Waiting
+	if update := approval.GetPlan().GetRefUpdate(); update != nil {
+		h.summary.Plan = movement(update)
+	}
 	abridge(h.summary)
 	h.request, err = proto.Marshal(wrapped)
 	return h, err
@@ -102,12 +94,17 @@ func (tx *Tx) AddHold(h *Hold, decision *pb.Record, budget *Budget) error {
 			Fix: "Wait until some are decided, or send less.",
 		})
 	}
-	if err := tx.Admit(decision, budget); err != nil {
+	if err := cmp.Or(tx.checkOpen(h.behind), tx.Admit(decision, budget)); err != nil {
 		return err
 	}
-	_, err = tx.Exec(`INSERT INTO approvals (id, state, caller, retry_key, fingerprint, branch, expires_at, changed_at, decided_by, summary)
-		VALUES ($1, 'pending', $2, $3, $4, $5, $6, $7, '', $8)`,
-		h.summary.GetId(), decision.GetCaller(), h.Key, h.Fingerprint, h.Subject, h.summary.GetExpiresAt().AsTime().UnixMicro(), tx.Now.UnixMicro(), Column{h.summary})
+	state, decidedBy := Pending, ""
+	if h.waitsOnly {
+		state, decidedBy = Waiting, ByPolicy
+	}
+	_, err = tx.Exec(`INSERT INTO approvals (id, state, caller, retry_key, fingerprint, branch, expires_at, changed_at, summary, decided_by, behind)
+		VALUES ($1, $9, $2, $3, $4, $5, $6, $7, $8, $10, $11)`,
+		h.summary.GetId(), decision.GetCaller(), h.Key, h.Fingerprint, h.Subject, h.summary.GetExpiresAt().AsTime().UnixMicro(), tx.Now.UnixMicro(), Column{h.summary},
+		state, decidedBy, h.behind)
 	if err != nil {
 		return err
 	}
@@ -118,62 +115,6 @@ func (tx *Tx) AddHold(h *Hold, decision *pb.Record, budget *Budget) error {
 		return err
 	}
 	return tx.spend(decision, budget)
-}
-
-// Approve approves a pending hold. It fails with ErrClaimed in any other state.
-func (tx *Tx) Approve(id, by string) error {
-	return tx.changeHold(id, `state = 'approved', decided_by = $3`, `state = 'pending' AND expires_at > $1`, by)
-}
-
-// Reject rejects a hold, even an approved one. It fails with ErrClaimed if the hold is closed or its write is in flight.
-func (tx *Tx) Reject(id, by, reason string) error {
-	return tx.changeHold(id, `state = 'rejected', decided_by = $3, reason = $4`, openHold+` AND `+notInFlight, by, []byte(reason))
-}
-
-// Conclude sets the state of an approved hold. It fails with ErrClaimed if the hold is
-// closed or its write is in flight: then that write's outcome settles it.
-func (tx *Tx) Conclude(id, state, reason string, result *pb.WriteResult) error {
-	return tx.changeHold(id, `state = $3, reason = $4, result = $5`, `state = 'approved' AND `+notInFlight, state, []byte(reason), Column{result})
-}
-
-// closeAsDone closes the approval of a write that has landed.
-func (tx *Tx) closeAsDone(id string, result *pb.WriteResult) error {
-	n, err := tx.Exec(`UPDATE approvals SET state = 'done', reason = NULL, result = $2, changed_at = $3 WHERE id = $1 AND state <> 'done'`,
-		id, Column{result}, tx.Now.UnixMicro())
-	if n == 0 {
-		return err
-	}
-	return cmp.Or(tx.keepPromises(id), tx.dropRequest(id))
-}
-
-// changeHold runs an update in which $1 is the time and $2 the id.
-func (tx *Tx) changeHold(id, set, where string, args ...any) error {
-	n, err := tx.Exec(`UPDATE approvals SET changed_at = $1, `+set+` WHERE id = $2 AND `+where, append([]any{tx.Now.UnixMicro(), id}, args...)...)
-	if n == 0 {
-		return cmp.Or(err, ErrClaimed)
-	}
-	return tx.dropRequest(id)
-}
-
-// ErrApprovalExpired stops an approved write that could not be sent in time.
-var ErrApprovalExpired = fault.Conflict("it was approved, but could not be performed before it expired, so nothing was done; the agent can ask again")
-
-// checkApproved fails unless a hold is approved and has not expired.
-func (tx *Tx) checkApproved(id string) error {
-	var state string
-	var expires int64
-	_, err := tx.One(`SELECT state, expires_at FROM approvals WHERE id = $1`, []any{id}, &state, &expires)
-	switch {
-	case err != nil:
-		return err
-	case state == Done:
-		return ErrClaimed
-	case state != Approved:
-		return fault.Conflict("approval %s is %s", id, state)
-	case expires <= tx.Now.UnixMicro():
-		return ErrApprovalExpired
-	}
-	return nil
 }
 
 // Approval returns a hold without its plan and diff.
@@ -207,6 +148,7 @@ func (s *Store) WholeApproval(ctx context.Context, id string) (*pb.Approval, err
 	}
 	whole.Sha256 = SHA256(shown)
 	whole.State, whole.DecidedBy, whole.Reason, whole.Result = current.GetState(), current.GetDecidedBy(), current.GetReason(), current.GetResult()
+	whole.Behind = current.GetBehind()
 	return whole, nil
 }
 
@@ -263,10 +205,10 @@ func (s *Store) Approvals(ctx context.Context, state, before string, limit int) 
 	switch state {
 	case "all":
 		return s.approvals(ctx, `TRUE`+page, before, limit)
-	case Pending:
-		return s.approvals(ctx, `state = 'pending' AND expires_at > $1`+page, before, limit)
+	case Pending, Waiting:
+		return s.approvals(ctx, `state = $4 AND expires_at > $1`+page, before, limit, state)
 	case Expired:
-		return s.approvals(ctx, `state = 'pending' AND expires_at <= $1`+page, before, limit)
+		return s.approvals(ctx, expiredHold+page, before, limit)
 	}
 	return s.approvals(ctx, `state = $4`+page, before, limit, state)
 }
@@ -291,6 +233,21 @@ func (s *Store) OpenHolds(ctx context.Context, caller string, branch Thing) ([]*
 	return s.approvals(ctx, `caller = $2 AND branch = $3 AND `+openHold+` ORDER BY id`, caller, branch)
 }
 
+// Unlanded is OpenHolds with the superseded ones, until they would have expired.
+func (s *Store) Unlanded(ctx context.Context, caller string, branch Thing) ([]*pb.Approval, error) {
+	return s.approvals(ctx, `caller = $2 AND branch = $3 AND (`+openHold+` OR state = 'superseded' AND expires_at > $1) ORDER BY id`, caller, branch)
+}
+
+// OpenHoldsOf lists all of a caller's holds that may still land, newest first.
+func (s *Store) OpenHoldsOf(ctx context.Context, caller string) ([]*pb.Approval, error) {
+	return s.approvals(ctx, `caller = $2 AND `+openHold+` ORDER BY id DESC`, caller)
+}
+
+// Followers lists the open holds that wait behind one.
+func (s *Store) Followers(ctx context.Context, id string) ([]*pb.Approval, error) {
+	return s.approvals(ctx, isBehind+` AND `+openHold+` ORDER BY id`, id)
+}
+
 // Unperformed lists the approved holds that nothing has happened to for a while.
 func (s *Store) Unperformed(ctx context.Context, idle time.Duration) ([]*pb.Approval, error) {
 	return s.approvals(ctx, `state = 'approved' AND changed_at < $2 ORDER BY id LIMIT 200`, s.now().Add(-idle).UnixMicro())
@@ -298,11 +255,11 @@ func (s *Store) Unperformed(ctx context.Context, idle time.Duration) ([]*pb.Appr
 
 // approvals runs a query in which $1 is the time. A hold expires by the clock alone.
 func (s *Store) approvals(ctx context.Context, where string, args ...any) (found []*pb.Approval, err error) {
-	err = s.each(ctx, `SELECT summary, CASE WHEN state = 'pending' AND expires_at <= $1 THEN 'expired' ELSE state END, decided_by, reason, result
+	err = s.each(ctx, `SELECT summary, CASE WHEN `+expiredHold+` THEN 'expired' ELSE state END, decided_by, reason, result, behind
 		FROM approvals WHERE `+where, append([]any{s.now().UnixMicro()}, args...), func(rows *sql.Rows) error {
 		a, result := &pb.Approval{}, &pb.WriteResult{}
 		var reason []byte
-		err := rows.Scan(Column{a}, &a.State, &a.DecidedBy, &reason, Column{result})
+		err := rows.Scan(Column{a}, &a.State, &a.DecidedBy, &reason, Column{result}, &a.Behind)
 		abridge(a) // A store of format 2 or older has them whole.
 		a.Reason = string(reason)
 		if a.GetState() == Done {

@@ -14,7 +14,7 @@ import (
 )
 
 // isClearance is the condition for a history item that is a clearance.
-const isClearance = `kind IN ('branch', 'auto_merge', 'flow')`
+const isClearance = `kind IN ('branch', 'auto_merge', 'flow', 'invitation')`
 
 // Clearance is a clearance in force. The subject of one of kind "flow" is a repository's key.
 type Clearance struct {
@@ -63,16 +63,17 @@ func (tx *Tx) recordClearances(approval string) error {
 		if !found {
 			return err
 		}
-		if err := tx.recordClearance(item, time.Duration(lasting)*time.Microsecond, held); err != nil {
+		granted := &pb.GrantedClearance{Caller: held.GetCaller(), Repo: held.GetRepo(), GrantedBy: held.GetDecidedBy(), ApprovalId: held.GetId()}
+		if err := tx.recordClearance(item, tx.Now.Add(time.Duration(lasting)*time.Microsecond), granted, held.GetVia(), ""); err != nil {
 			return err
 		}
 		after = item.kind + item.subject
 	}
 }
 
-func (tx *Tx) recordClearance(item HistoryItem, lasting time.Duration, held *pb.Approval) error {
-	caller, until := held.GetCaller(), tx.Now.Add(lasting).UnixMicro()
-	c := clearanceOf(item, until, &pb.GrantedClearance{Caller: caller, Repo: held.GetRepo(), GrantedBy: held.GetDecidedBy(), ApprovalId: held.GetId()})
+func (tx *Tx) recordClearance(item HistoryItem, end time.Time, granted *pb.GrantedClearance, via, how string) error {
+	caller, until := granted.GetCaller(), end.UnixMicro()
+	c := clearanceOf(item, until, granted)
 	// If one that lasts longer is in force, it stays its granter's.
 	_, err := tx.Exec(`INSERT INTO clearances SELECT caller, kind, subject, $4 FROM marks WHERE caller = $1 AND kind = $2 AND subject = $3 AND at = $5
 		ON CONFLICT (caller, kind, subject) DO UPDATE SET granted = excluded.granted`, item.caller, item.kind, item.subject, Column{c.GrantedClearance}, until)
@@ -81,8 +82,8 @@ func (tx *Tx) recordClearance(item HistoryItem, lasting time.Duration, held *pb.
 	}
 	e, err := newEntry(c.Explain(&pb.Record{
 		Time: timestamppb.New(tx.Now), Result: Allowed, Action: "start_clearance",
-		Caller: caller.GetId(), Agent: caller.GetAgent(), Team: caller.GetTeam(), Via: held.GetVia(), Payload: &pb.Payload{},
-	}, fmt.Sprintf("granted by %s for %gh", c.GetGrantedBy(), lasting.Hours())))
+		Caller: caller.GetId(), Agent: caller.GetAgent(), Team: caller.GetTeam(), Via: via, Payload: &pb.Payload{},
+	}, fmt.Sprintf("granted by %s%s for %.3gh", c.GetGrantedBy(), how, end.Sub(tx.Now).Hours())))
 	tx.entries = append(tx.entries, e)
 	return err
 }

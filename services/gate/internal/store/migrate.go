@@ -59,7 +59,7 @@ func (s *Store) ConvertKeys(ctx context.Context, forgeName, address string) erro
 	return s.upgrade(ctx, func(conn *sql.Conn) error {
 		for _, statement := range []string{
 			`INSERT INTO converted_forges SELECT $1, $2, coalesce(max(at), 0) FROM marks WHERE kind = 'private' AND subject <> ` + subject + ` ON CONFLICT DO NOTHING`,
-			`INSERT INTO owned SELECT ` + thing + `, caller, head, sole FROM owned WHERE thing <> ` + thing + ` ON CONFLICT DO NOTHING`,
+			`INSERT INTO owned SELECT ` + thing + `, caller, head, sole, commits_known FROM owned WHERE thing <> ` + thing + ` ON CONFLICT DO NOTHING`,
 			`INSERT INTO marks SELECT caller, kind, ` + subject + `, at FROM marks WHERE subject <> ` + subject + ` ON CONFLICT DO NOTHING`,
 			`DELETE FROM marks WHERE subject <> ` + subject,
 			`UPDATE writes SET branch = ` + branch + ` WHERE branch <> '' AND ` + branch + ` LIKE repo_url || ' %'`,

@@ -9,11 +9,13 @@ type Owner struct {
 	Head string
 	// Sole is set while each of the caller's writes to the branch began where its last one ended.
 	Sole bool
+	// CommitsKnown is false for a branch from a store of format 2, which did not keep who wrote each commit.
+	CommitsKnown bool
 }
 
 // Owner returns the zero Owner for a thing that the gate did not make.
 func (s *Store) Owner(ctx context.Context, thing Thing) (o Owner, err error) {
-	_, err = s.one(ctx, `SELECT caller, head, sole FROM owned WHERE thing = $1`, []any{thing}, &o.Caller, &o.Head, &o.Sole)
+	_, err = s.one(ctx, `SELECT caller, head, sole, commits_known FROM owned WHERE thing = $1`, []any{thing}, &o.Caller, &o.Head, &o.Sole, &o.CommitsKnown)
 	return o, err
 }
 
@@ -31,7 +33,8 @@ func (tx *Tx) own(w *Write, made Made) (err error) {
 	switch {
 	case made.Thing == "":
 	case made.From == "":
-		_, err = tx.Exec(`INSERT INTO owned VALUES ($1, $2, $3, TRUE) ON CONFLICT (thing) DO UPDATE SET caller = $2, head = $3, sole = TRUE`, made.Thing, caller, made.To)
+		_, err = tx.Exec(`INSERT INTO owned VALUES ($1, $2, $3, TRUE, TRUE)
+			ON CONFLICT (thing) DO UPDATE SET caller = $2, head = $3, sole = TRUE, commits_known = TRUE`, made.Thing, caller, made.To)
 	case made.deletes():
 		_, err = tx.Exec(`DELETE FROM owned WHERE thing = $1`, made.Thing)
 	case w.Decision.GetPayload().GetInput().GetBranch().GetOwn():

@@ -37,7 +37,7 @@ func (s *Store) Prune(ctx context.Context, keep Retention) error {
 			{time.Minute, `grants WHERE owner NOT IN (SELECT owner FROM connections WHERE NOT ended AND expires_at > $1)
 				AND owner NOT IN (SELECT caller_id FROM tokens WHERE NOT revoked AND expires_at > $1)`},
 			{historyLife, `marks WHERE at < $1`},
-			{keep.Approvals, `approvals WHERE state = 'pending' AND expires_at < $1 OR state NOT IN ('pending', 'approved') AND changed_at < $1`},
+			{keep.Approvals, `approvals WHERE ` + expiredHold + ` OR state NOT IN ('pending', 'waiting', 'approved') AND changed_at < $1`},
 			{keep.Handoffs, `handoffs WHERE state = 'accepted' AND changed_at < $1`},
 		} {
 			if step.after == 0 {
@@ -67,7 +67,7 @@ func (tx *Tx) dropPayloads(before time.Time) (more bool, err error) {
 	}
 	_, err = tx.One(`SELECT coalesce(min(seq), $2) FROM records WHERE seq > $1 AND seq < $2 AND (at >= $3
 		OR operation IN (SELECT operation FROM writes WHERE lease_until IS NOT NULL)
-		OR operation IN (SELECT id FROM approvals WHERE state = 'approved' OR state = 'pending' AND expires_at > $4))`,
+		OR operation IN (SELECT id FROM approvals WHERE state = 'approved' OR state IN ('pending', 'waiting') AND expires_at > $4))`,
 		[]any{from, min(from+run, end) + 1, before.UnixMicro(), tx.Now.UnixMicro()}, &stop)
 	through := stop - 1
 	if err != nil || through == from {

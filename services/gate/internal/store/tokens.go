@@ -41,6 +41,12 @@ type Token struct {
 // TokenCallerID is the id of a named token's caller. Those of the connections made with it begin the same.
 func TokenCallerID(name, agent string) string { return "token:" + name + "/" + agent }
 
+// LocalCallerID is the id of an agent that has a gate in its own process.
+func LocalCallerID(agent string) string { return "local:" + agent }
+
+// PersonPrefix starts the ids of the people who signed in at a forge, and of their connections.
+func PersonPrefix(forge string) string { return "person:" + forge + "/" }
+
 // tokenName returns the name of the token behind a caller id, or "" if there is none.
 func tokenName(callerID string) string {
 	rest, isToken := strings.CutPrefix(callerID, "token:")

@@ -45,6 +45,8 @@ type Write struct {
 	Plan     *pb.Plan
 	// History is what the claim adds to the caller's.
 	History []HistoryItem
+	// Invitation, if set, starts its clearance with the claim.
+	Invitation *Invitation
 	// Awaited, if set, reports whether the caller still waits for the answer.
 	Awaited func() bool
 	// effect names a commit's change to its files, and undo the change that would revert it.
@@ -60,9 +62,7 @@ func NewWrite(key Idempotency, repo RepoKey, plan *pb.Plan, decision *pb.Record)
 	if update == nil {
 		return w
 	}
-	w.Plan = &pb.Plan{Change: &pb.Plan_RefUpdate{RefUpdate: &pb.RefUpdate{
-		Branch: update.GetBranch(), OldCommit: update.GetOldCommit(), NewCommit: update.GetNewCommit(),
-	}}}
+	w.Plan = movement(update)
 	var effect, undo, paths []string
 	for _, commit := range update.GetCommits() {
 		for _, f := range commit.GetFiles() {
@@ -73,6 +73,13 @@ func NewWrite(key Idempotency, repo RepoKey, plan *pb.Plan, decision *pb.Record)
 	}
 	w.effect, w.undo, w.paths = hashOfSet(effect), hashOfSet(undo), hashOfSet(paths)
 	return w
+}
+
+// movement is the plan of an update without its commits.
+func movement(update *pb.RefUpdate) *pb.Plan {
+	return &pb.Plan{Change: &pb.Plan_RefUpdate{RefUpdate: &pb.RefUpdate{
+		Branch: update.GetBranch(), OldCommit: update.GetOldCommit(), NewCommit: update.GetNewCommit(), Rewrite: update.GetRewrite(), Pushed: update.GetPushed(),
+	}}}
 }
 
 func hashOfSet(lines []string) string {
@@ -125,6 +132,11 @@ func (tx *Tx) Claim(w *Write, budget *Budget) error {
 	}
 	for _, item := range w.History {
 		if err := tx.Remember(item, tx.Now); err != nil {
+			return err
+		}
+	}
+	if w.Invitation != nil {
+		if err := tx.accept(w.Invitation, w.Decision); err != nil {
 			return err
 		}
 	}
@@ -193,7 +205,7 @@ func (tx *Tx) Abandon(w *Write, reason string) error {
 	if err := tx.Release(w); err != nil {
 		return err
 	}
-	if err := tx.Conclude(w.Decision.GetOperationId(), Stopped, reason, nil); !errors.Is(err, ErrClaimed) {
+	if err := tx.Conclude(w.Decision.GetOperationId(), Stopped, reason); !errors.Is(err, ErrClaimed) {
 		return err
 	}
 	return nil

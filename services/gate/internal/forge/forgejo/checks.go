@@ -9,7 +9,10 @@ import (
 	"slices"
 	"strings"
 
+	"google.golang.org/grpc/codes"
+
 	pb "forgegate/proto/forgegate/v1"
+	"forgegate/services/gate/internal/fault"
 	"forgegate/services/gate/internal/forge"
 	"forgegate/services/gate/internal/forge/rest"
 	"forgegate/services/gate/internal/forge/transport"
@@ -69,4 +72,28 @@ func (f *backEnd) findJob(ctx context.Context, r forge.Repo, commit, link string
 		}
 	}
 	return 0
+}
+
+// FailedRuns also takes those of the branch's pull requests, which name no branch.
+func (f *backEnd) FailedRuns(ctx context.Context, r forge.Repo, branch, commit, check string) ([]*pb.FailedRun, error) {
+	v, err := f.version(ctx, r)
+	if err != nil || !v.reruns() {
+		return nil, cmp.Or(err, fault.Conflict("this forge (version %s) has no API to run checks again: ask a person, or push a new commit to the branch", v))
+	}
+	pulls, err := f.pullsFrom(ctx, r, branch)
+	if err != nil && !fault.Is(err, codes.NotFound) {
+		return nil, err
+	}
+	return f.FailedRunsWhere(ctx, r, commit, check, func(run rest.Run) bool {
+		return strings.HasSuffix(run.Path, "@refs/heads/"+branch) ||
+			slices.ContainsFunc(pulls, func(number int32) bool {
+				return strings.HasSuffix(run.Path, fmt.Sprint("@refs/pull/", number, "/head"))
+			})
+	})
+}
+
+func (f *backEnd) Rerun(ctx context.Context, r forge.Repo, plan *pb.Rerun) (*pb.WriteResult, error) {
+	return f.PostReruns(ctx, r, plan, func(run *pb.FailedRun) transport.Request {
+		return rest.RunRequest(r, run, fmt.Sprint("/jobs/", run.GetJobId(), "/rerun"))
+	})
 }

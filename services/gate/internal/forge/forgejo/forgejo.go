@@ -68,6 +68,10 @@ func (*backEnd) LabelRefs(labels []*pb.Label) any {
 	return rest.Map(labels, func(l **pb.Label) int64 { return (*l).GetId() })
 }
 
+func (*backEnd) Attachments(t *rest.Text) []*pb.Attachment {
+	return rest.Map(t.Assets, func(a *rest.Asset) *pb.Attachment { return &pb.Attachment{Name: a.Name, Url: a.URL} })
+}
+
 type repoSearch struct {
 	Data []rest.Repository `json:"data"`
 }
@@ -114,12 +118,13 @@ func (f *backEnd) Issues(ctx context.Context, r forge.Repo, filter forge.IssueFi
 		return forge.Page[*pb.Issue]{}, err
 	}
 	q := transport.Get(r, "the list of issues", "/issues").WithQuery("type", "issues", "state", cmp.Or(filter.State, "open"),
-		"q", words, "labels", rest.LabelFilter(filter.Labels), "assigned_by", filter.Assignee, "since", rest.FormatTime(filter.Since))
-	if filter.Assignee != "" {
-		q.What = "assignee " + filter.Assignee // An unknown one is a 404.
+		"q", words, "labels", rest.LabelFilter(filter.Labels), "assigned_by", filter.Assignee, "since", rest.FormatTime(filter.Since),
+		"created_by", filter.Author, "mentioned_by", filter.Mentions, "milestones", rest.MilestoneFilter(filter.Milestone))
+	if logins := strings.Fields(filter.Assignee + " " + filter.Author + " " + filter.Mentions); len(logins) > 0 {
+		q.What = "user " + strings.Join(logins, " or ") // An unknown one is a 404.
 	}
 	found, err := transport.ListPage[rest.Issue](ctx, f.Client, q, page)
-	return f.IssuePage(ctx, r, found, filter.Labels), err
+	return f.IssuePage(ctx, r, found, filter), err
 }
 
 // searchFor asks for all the words, as plain text. Left to itself, Forgejo finds any of them, and obeys is:open or -word.

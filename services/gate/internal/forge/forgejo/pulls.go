@@ -52,19 +52,20 @@ func (f *backEnd) Pull(ctx context.Context, r forge.Repo, number int32) (*pb.Pul
 	return f.PullProto(found), nil
 }
 
-// OpenPull does not ask /pulls/{base}/{head}, which may give a closed one in place of the open one.
-func (f *backEnd) OpenPull(ctx context.Context, r forge.Repo, head, base string) (*pb.PullRequest, error) {
-	numbers, err := f.pullsFrom(ctx, r, head)
-	if err != nil {
-		return nil, err
+// Pulls finds the open ones from a head in the index. The forge cannot filter by head, and /pulls/{base}/{head} may give a closed one.
+func (f *backEnd) Pulls(ctx context.Context, r forge.Repo, filter forge.PullFilter, page int) (forge.Page[*pb.PullRequest], error) {
+	if filter.Head == "" || cmp.Or(filter.State, "open") != "open" {
+		found, err := transport.ListPage[rest.Pull](ctx, f.Client, rest.PullsRequest(r, filter.State).WithQuery("base_branch", filter.Base), page)
+		return f.PullPage(ctx, r, found, filter), err
 	}
-	for _, number := range numbers {
-		found, err := f.Pull(ctx, r, number)
-		if err != nil || found.GetState() == "open" && found.GetBase() == base {
-			return found, err
+	numbers, err := f.pullsFrom(ctx, r, filter.Head)
+	pulls := make([]rest.Pull, len(numbers))
+	for i, number := range numbers {
+		if err == nil {
+			err = f.Call(ctx, rest.PullRequest(r, number, ""), &pulls[len(pulls)-1-i])
 		}
 	}
-	return nil, nil
+	return f.PullPage(ctx, r, transport.Paginate(pulls, page), filter), err
 }
 
 func (f *backEnd) Discussion(ctx context.Context, r forge.Repo, number int32) ([]*pb.Review, []*pb.Thread, error) {

@@ -28,14 +28,14 @@ func (f *backEnd) openThreads(ctx context.Context, r forge.Repo, number int32, r
 	}
 	for _, t := range rest.GroupThreads(comments, placeOf) {
 		if t[0].Resolver == nil {
-			open = append(open, threadProto(t))
+			open = append(open, f.threadProto(t))
 		}
 	}
 	return open, err
 }
 
-func threadProto(t rest.Thread) *pb.Thread {
-	thread, first := t.Proto(), t[0]
+func (f *backEnd) threadProto(t rest.Thread) *pb.Thread {
+	thread, first := f.ThreadProto(t), t[0]
 	if thread.Line, thread.Commit = first.Position, first.Commit; first.Position == 0 {
 		thread.Side, thread.Line, thread.Commit = forge.OldSide, first.OldPosition, ""
 	}

@@ -36,6 +36,9 @@ func (v version) parsesSearches() bool { return v.atLeast(10) }
 // blames reports whether a review comment's position is a line of the commit that last changed it.
 func (v version) blames() bool { return v.atLeast(13, 0, 3) }
 
+// reruns reports whether the API can start a job again. Gitea's can since 1.26, and no Forgejo's.
+func (v version) reruns() bool { return v.atLeast(1, 26) && !v.atLeast(2) }
+
 // maxCommentLines is how many lines a review comment may span by default.
 func (v version) maxCommentLines() int32 {
 	if v.atLeast(16) {

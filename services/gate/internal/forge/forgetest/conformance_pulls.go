@@ -14,6 +14,20 @@ import (
 	"forgegate/services/gate/internal/forge/rest"
 )
 
+func (s *Subject) pulls(t *testing.T, filter forge.PullFilter) []*pb.PullRequest {
+	return Must(s.Pulls(t.Context(), s.Target, filter, 1))(t).Items
+}
+
+// testBase moves a pull request to the default branch and back.
+func (s *Subject) testBase(t *testing.T, number int32, original string) {
+	before := Must(s.Pull(t.Context(), s.Target, number))(t)
+	for _, base := range []string{Must(s.Repo(t.Context(), s.Target))(t).GetDefaultBranch(), original} {
+		assert.Empty(t, Must(s.EditIssue(t.Context(), s.Target, &pb.IssueEdit{Number: number, IsPullRequest: true, Base: base}))(t).GetWarnings())
+		after := Must(s.Pull(t.Context(), s.Target, number))(t)
+		assert.Equal(t, []any{base, before.GetBody(), before.GetLabels(), true}, []any{after.GetBase(), after.GetBody(), after.GetLabels(), after.GetDraft()})
+	}
+}
+
 // testPullRequest takes one from draft to merge, between branches of its own.
 func (s *Subject) testPullRequest(t *testing.T) {
 	ctx, marker := t.Context(), unique("op-")
@@ -21,7 +35,7 @@ func (s *Subject) testPullRequest(t *testing.T) {
 	assert.False(t, Must(s.Protected(ctx, s.Target, head, false))(t))
 	commit := s.PushBranches(t, base, head)
 	assert.False(t, Must(s.Protected(ctx, s.Target, head, true))(t))
-	assert.Nil(t, Must(s.OpenPull(ctx, s.Target, head, base))(t))
+	assert.Empty(t, s.pulls(t, forge.PullFilter{Head: head}))
 
 	plan := &pb.NewPullRequest{Head: head, Base: base, Title: "Add a file", Body: marker, Draft: true, Labels: []*pb.Label{s.label(t, LabelNames[1])}}
 	made := Must(s.CreatePull(ctx, s.Target, plan))(t)
@@ -32,14 +46,20 @@ func (s *Subject) testPullRequest(t *testing.T) {
 	_, err := s.CreatePull(ctx, s.Target, plan)
 	RequireFault(t, err, codes.AlreadyExists, "already open")
 
-	open := Must(s.OpenPull(ctx, s.Target, head, base))(t)
+	found := s.pulls(t, forge.PullFilter{Head: head, Base: base, Author: s.login(t)})
+	require.Len(t, found, 1)
+	open := found[0]
 	assert.Equal(t, []string{"Add a file", "open", head, base, commit, ""},
 		[]string{open.GetTitle(), open.GetState(), open.GetHead(), open.GetBase(), open.GetHeadCommit(), open.GetMergeCommit()})
 	assert.True(t, open.GetDraft())
 	assert.False(t, open.GetHasConflicts())
-	assert.Nil(t, Must(s.OpenPull(ctx, s.Target, head, "another"))(t))
+	assert.Empty(t, s.pulls(t, forge.PullFilter{Head: head, Base: "another"}))
+	assert.Empty(t, s.pulls(t, forge.PullFilter{Base: base, Author: "another"}))
+	assert.Len(t, s.pulls(t, forge.PullFilter{State: "all", Base: base}), 1)
+	assert.True(t, Must(s.Writes(ctx, s.Target, s.login(t)))(t))
+	assert.False(t, Must(s.Writes(ctx, s.Target, unique("nobody")))(t))
 	assert.False(t, Must(s.AutoMerges(ctx, s.Target, head))(t))
-	assert.Equal(t, number, Must(s.Pulls(ctx, s.Target, "open", 1))(t).Items[0].GetNumber())
+	assert.Equal(t, number, s.pulls(t, forge.PullFilter{})[0].GetNumber())
 	asIssue := Must(s.Issue(ctx, s.Target, number))(t)
 	assert.True(t, asIssue.GetIsPullRequest())
 	assert.Equal(t, "Add a file", asIssue.GetTitle())
@@ -50,6 +70,7 @@ func (s *Subject) testPullRequest(t *testing.T) {
 	require.Len(t, files, 1)
 	assert.Equal(t, []any{"new file.txt", "added", int32(3)}, []any{files[0].GetPath(), files[0].GetStatus(), files[0].GetAdditions()})
 
+	t.Run("base", func(t *testing.T) { s.testBase(t, number, base) })
 	t.Run("draft", func(t *testing.T) { s.testDraft(t, number) })
 	t.Run("review", func(t *testing.T) { s.testReview(t, number, commit) })
 	t.Run("status", func(t *testing.T) { s.testStatus(t, commit) })
@@ -146,7 +167,8 @@ func (s *Subject) testMerge(t *testing.T, plan *pb.Merge) {
 	assert.Equal(t, merged.GetCommit(), strings.Fields(s.git(t, "ls-remote", "forge", "refs/heads/"+plan.GetBase()))[0])
 	pull := Must(s.Pull(ctx, s.Target, plan.GetNumber()))(t)
 	assert.Equal(t, []string{"merged", merged.GetCommit()}, []string{pull.GetState(), pull.GetMergeCommit()})
-	assert.Nil(t, Must(s.OpenPull(ctx, s.Target, pull.GetHead(), plan.GetBase()))(t))
+	assert.Empty(t, s.pulls(t, forge.PullFilter{Head: pull.GetHead()}))
+	assert.Len(t, s.pulls(t, forge.PullFilter{State: "closed", Head: pull.GetHead()}), 1)
 	_, err = s.Merge(ctx, s.Target, plan)
 	RequireFault(t, err, codes.FailedPrecondition, "no longer open")
 }

@@ -98,7 +98,7 @@ func (s *Subject) label(t *testing.T, name string) *pb.Label {
 // Milestone returns the milestone MilestoneTitle, and creates it if it is missing.
 func (s *Subject) Milestone(t *testing.T) *pb.Milestone {
 	find := func() *pb.Milestone {
-		for _, m := range Must(s.Milestones(t.Context(), s.Target))(t) {
+		for _, m := range Must(s.Milestones(t.Context(), s.Target, "open"))(t) {
 			if m.GetTitle() == MilestoneTitle {
 				return m
 			}

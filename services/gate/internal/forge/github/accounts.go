@@ -62,6 +62,14 @@ func (g *backEnd) isWriter(ctx context.Context, c collaborator) bool {
 	return writer
 }
 
+func (g *backEnd) Writes(ctx context.Context, r forge.Repo, login string) (bool, error) {
+	if strings.HasSuffix(login, botSuffix) {
+		return g.isWriter(ctx, collaborator{r, login}), nil
+	}
+	has, err := g.permission(ctx, collaborator{r, login})
+	return has.writes(), err
+}
+
 // A permission is "admin", "write", "read" or "none", or empty if GitHub does not tell.
 type permission string
 

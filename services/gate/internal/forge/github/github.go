@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -64,6 +66,22 @@ func Open(cfg forge.Config) (forge.Forge, error) {
 
 func (*backEnd) LabelRefs(labels []*pb.Label) any { return rest.LabelNames(labels) }
 
+// attachment matches the link to an uploaded file, and the name that Markdown or an img tag gives it.
+var attachment = regexp.MustCompile(`(?:\[([^\[\]\n]{0,255})\]\(|alt="([^"\n]{0,255})"\s+src=")?(https?://[\w.:-]+/user-attachments/(?:assets|files)/[^\s"<>()]+)`)
+
+// Attachments are only links in the text on GitHub.
+func (g *backEnd) Attachments(t *rest.Text) (all []*pb.Attachment) {
+	if !strings.Contains(t.Body, "/user-attachments/") {
+		return nil
+	}
+	for _, match := range attachment.FindAllStringSubmatch(t.Body, 100) {
+		if strings.HasPrefix(match[3], g.WebURL()+"/") {
+			all = append(all, &pb.Attachment{Name: cmp.Or(match[1], match[2], path.Base(match[3])), Url: match[3]})
+		}
+	}
+	return all
+}
+
 func (g *backEnd) Repos(ctx context.Context, as forge.Credential, page int) (forge.Page[*pb.Repo], error) {
 	if as == "" && g.app != nil {
 		found, err := g.app.repos(ctx, page)
@@ -84,9 +102,10 @@ func (g *backEnd) Issues(ctx context.Context, r forge.Repo, filter forge.IssueFi
 		found, err = g.search(ctx, r, filter, page)
 	} else {
 		found, err = transport.ListPage[rest.Issue](ctx, g.Client, transport.Get(r, "the list of issues", "/issues").WithQuery("state", cmp.Or(filter.State, "open"),
-			"labels", rest.LabelFilter(filter.Labels), "assignee", filter.Assignee, "since", rest.FormatTime(filter.Since)), page)
+			"labels", rest.LabelFilter(filter.Labels), "assignee", filter.Assignee, "since", rest.FormatTime(filter.Since),
+			"creator", filter.Author, "mentioned", filter.Mentions, "milestone", rest.MilestoneFilter(filter.Milestone)), page)
 	}
-	return g.IssuePage(ctx, r, found, filter.Labels), err
+	return g.IssuePage(ctx, r, found, filter), err
 }
 
 type searchHit struct {
@@ -115,8 +134,13 @@ func (g *backEnd) search(ctx context.Context, r forge.Repo, filter forge.IssueFi
 			terms = append(terms, `label:"`+name+`"`)
 		}
 	}
-	if filter.Assignee != "" {
-		terms = append(terms, `assignee:"`+unsafe.Replace(filter.Assignee)+`"`)
+	for _, term := range [][2]string{{"assignee", filter.Assignee}, {"author", filter.Author}, {"mentions", filter.Mentions}} {
+		if term[1] != "" {
+			terms = append(terms, term[0]+`:"`+unsafe.Replace(term[1])+`"`)
+		}
+	}
+	if title := filter.Milestone.GetTitle(); title != "" && unsafe.Replace(title) == title {
+		terms = append(terms, `milestone:"`+title+`"`)
 	}
 	if !filter.Since.IsZero() {
 		terms = append(terms, "updated:>="+rest.FormatTime(filter.Since))

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	pb "forgegate/proto/forgegate/v1"
 	"forgegate/services/gate/internal/forge"
@@ -70,13 +71,13 @@ func (g *backEnd) WillMerge(ctx context.Context, r forge.Repo, number int32) (bo
 	return pull.AutoMerge != nil, err
 }
 
-func (g *backEnd) OpenPull(ctx context.Context, r forge.Repo, head, base string) (*pb.PullRequest, error) {
-	pulls, err := g.pullsFrom(ctx, r, head)
-	if i := slices.IndexFunc(pulls, func(p rest.Pull) bool { return p.Base.Ref == base }); i >= 0 {
-		g.Vet(ctx, r, &pulls[i].Text)
-		return g.PullProto(&pulls[i]), nil
+func (g *backEnd) Pulls(ctx context.Context, r forge.Repo, filter forge.PullFilter, page int) (forge.Page[*pb.PullRequest], error) {
+	head := filter.Head
+	if head != "" && !strings.Contains(head, ":") {
+		head = r.Owner + ":" + head // GitHub ignores one without its owner.
 	}
-	return nil, err
+	found, err := transport.ListPage[rest.Pull](ctx, g.Client, rest.PullsRequest(r, filter.State).WithQuery("head", head, "base", filter.Base), page)
+	return g.PullPage(ctx, r, found, filter), err
 }
 
 func (g *backEnd) LineComments(ctx context.Context, r forge.Repo, number int32) ([]rest.LineComment, error) {
@@ -100,14 +101,14 @@ func (g *backEnd) Discussion(ctx context.Context, r forge.Repo, number int32) ([
 	var open []*pb.Thread
 	for _, t := range rest.GroupThreads(comments, func(c *rest.LineComment) int64 { return cmp.Or(c.InReplyTo, c.ID) }) {
 		if !states[t.ID()].IsResolved {
-			open = append(open, threadProto(t))
+			open = append(open, g.threadProto(t))
 		}
 	}
 	return reviews, open, nil
 }
 
-func threadProto(t rest.Thread) *pb.Thread {
-	thread, first := t.Proto(), t[0]
+func (g *backEnd) threadProto(t rest.Thread) *pb.Thread {
+	thread, first := g.ThreadProto(t), t[0]
 	thread.StartLine, thread.Line, thread.Commit = first.StartLine, first.Line, first.Commit
 	if first.Line == 0 {
 		thread.StartLine, thread.Line, thread.Commit = first.OriginalStartLine, first.OriginalLine, first.OriginalCommit

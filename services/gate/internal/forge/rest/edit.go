@@ -28,10 +28,13 @@ type Editor struct {
 	Latest *Issue
 }
 
-// NewEditor starts with the step that requests reviews. That is the likeliest to be refused,
+// NewEditor starts with the steps that change the base and request reviews. Those are the likeliest to be refused,
 // and when the first step is refused nothing has changed.
 func (a *API) NewEditor(r forge.Repo, edit *pb.IssueEdit) *Editor {
 	e := &Editor{API: a, repo: r, edit: edit}
+	if base := edit.GetBase(); base != "" {
+		e.AddRequest("changing the base", PullRequest(r, edit.GetNumber(), "").Write(http.MethodPatch, object{"base": base}))
+	}
 	if len(edit.GetAddReviewers()) > 0 {
 		e.AddRequest("asking for reviews", reviewersRequest(r, edit.GetNumber(), edit.GetAddReviewers()))
 	}

@@ -40,7 +40,7 @@ func (a *API) issueProto(i *Issue) *pb.Issue {
 		Number: i.Number, Title: i.Title, State: i.State, Author: i.User.Login, Body: i.Body, Url: i.URL,
 		Labels: Map(i.Labels, (*Label).name), Assignees: Logins(i.Assignees),
 		Milestone: i.Milestone.Title, CommentCount: i.Comments, UpdatedAt: timestamppb.New(i.Updated),
-		IsPullRequest: i.PullRequest != nil, Untrusted: !i.Trusted,
+		IsPullRequest: i.PullRequest != nil, Untrusted: !i.Trusted, Attachments: a.dialect.Attachments(&i.Text),
 	}
 	if out.IsPullRequest {
 		_, out.Title = a.dialect.SplitDraft(i.Title)
@@ -52,10 +52,11 @@ func (a *API) issueProto(i *Issue) *pb.Issue {
 }
 
 // IssuePage converts a page of issues. It drops pull requests, and issues that lack one
-// of the labels, since neither forge can filter by every label name.
-func (a *API) IssuePage(ctx context.Context, r forge.Repo, page forge.Page[Issue], labels []*pb.Label) forge.Page[*pb.Issue] {
+// of the labels or the milestone, since neither forge can filter by every name.
+func (a *API) IssuePage(ctx context.Context, r forge.Repo, page forge.Page[Issue], filter forge.IssueFilter) forge.Page[*pb.Issue] {
 	page.Items = slices.DeleteFunc(page.Items, func(i Issue) bool {
-		return i.PullRequest != nil || len(names.Without(LabelNames(labels), Map(i.Labels, (*Label).name))) > 0
+		return i.PullRequest != nil || len(names.Without(LabelNames(filter.Labels), Map(i.Labels, (*Label).name))) > 0 ||
+			filter.Milestone != nil && i.Milestone.Title != filter.Milestone.GetTitle()
 	})
 	a.dialect.Vet(ctx, r, TextsOf(page.Items)...)
 	return MapPage(page, a.issueProto)
@@ -64,6 +65,14 @@ func (a *API) IssuePage(ctx context.Context, r forge.Repo, page forge.Page[Issue
 // LabelFilter is the value of the query parameter "labels". It leaves out names with a comma, which cannot be escaped there.
 func LabelFilter(labels []*pb.Label) string {
 	return strings.Join(slices.DeleteFunc(LabelNames(labels), func(name string) bool { return strings.Contains(name, ",") }), ",")
+}
+
+// MilestoneFilter is the value of the query parameter for a milestone, which may be nil.
+func MilestoneFilter(m *pb.Milestone) string {
+	if m == nil {
+		return ""
+	}
+	return fmt.Sprint(m.GetId())
 }
 
 // LabelNames returns the name of each label.
@@ -92,7 +101,7 @@ func (a *API) Comment(ctx context.Context, r forge.Repo, id int64) (*pb.Comment,
 		return nil, 0, fault.NotFound("%s was not found among the comments on issues and pull requests", q.Subject())
 	}
 	a.dialect.Vet(ctx, r, &found.Text)
-	return found.commentProto(), number, nil
+	return a.commentProto(&found.Text), number, nil
 }
 
 func commentRequest(r forge.Repo, id int64) transport.Request {
@@ -114,12 +123,15 @@ func EndsInRepo(address string, r forge.Repo) bool {
 	return strings.HasSuffix(strings.ToLower(address), strings.ToLower("/"+r.String()))
 }
 
-func (t *Text) commentProto() *pb.Comment {
-	return &pb.Comment{Id: t.ID, Author: t.User.Login, Body: t.Body, CreatedAt: timestamppb.New(t.Created), Untrusted: !t.Trusted}
+func (a *API) commentProto(t *Text) *pb.Comment {
+	return &pb.Comment{
+		Id: t.ID, Author: t.User.Login, Body: t.Body, CreatedAt: timestamppb.New(t.Created), Edited: t.Updated.After(t.Created),
+		Untrusted: !t.Trusted, Attachments: a.dialect.Attachments(t),
+	}
 }
 
 // CommentPage converts a page of comments.
 func (a *API) CommentPage(ctx context.Context, r forge.Repo, page forge.Page[Text]) forge.Page[*pb.Comment] {
 	a.dialect.Vet(ctx, r, TextsOf(page.Items)...)
-	return MapPage(page, (*Text).commentProto)
+	return MapPage(page, a.commentProto)
 }

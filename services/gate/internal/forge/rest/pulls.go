@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -25,11 +26,15 @@ func PullsRequest(r forge.Repo, state string) transport.Request {
 	return transport.Get(r, "the list of pull requests", "/pulls").WithQuery("state", cmp.Or(state, "open"))
 }
 
-// Pulls implements forge.Reader.
-func (a *API) Pulls(ctx context.Context, r forge.Repo, state string, page int) (forge.Page[*pb.PullRequest], error) {
-	pulls, err := transport.ListPage[Pull](ctx, a.Client, PullsRequest(r, state), page)
-	a.dialect.Vet(ctx, r, TextsOf(pulls.Items)...)
-	return MapPage(pulls, a.PullProto), err
+// PullPage converts a page of pull requests. It drops those that the filter does not match, since each forge ignores a part of it.
+func (a *API) PullPage(ctx context.Context, r forge.Repo, page forge.Page[Pull], filter forge.PullFilter) forge.Page[*pb.PullRequest] {
+	page.Items = slices.DeleteFunc(page.Items, func(p Pull) bool {
+		state := cmp.Or(filter.State, "open")
+		return state != "all" && p.State != state || filter.Base != "" && p.Base.Ref != filter.Base ||
+			filter.Head != "" && a.HeadName(&p) != filter.Head || filter.Author != "" && !strings.EqualFold(p.User.Login, filter.Author)
+	})
+	a.dialect.Vet(ctx, r, TextsOf(page.Items)...)
+	return MapPage(page, a.PullProto)
 }
 
 // ReadPull returns a pull request as the forge gives it, vetted.
@@ -49,7 +54,7 @@ func (a *API) PullProto(p *Pull) *pb.PullRequest {
 		Number: p.Number, Title: title, State: p.State, Author: p.User.Login, Body: p.Body, Url: p.URL,
 		Head: a.HeadName(p), Base: p.Base.Ref, HeadCommit: p.Head.SHA, Draft: p.Draft || draftPrefix != "",
 		Labels: Map(p.Labels, (*Label).name), Reviewers: Logins(p.Reviewers),
-		UpdatedAt: timestamppb.New(p.Updated), CommentCount: p.Comments, Untrusted: !p.Trusted,
+		UpdatedAt: timestamppb.New(p.Updated), CommentCount: p.Comments, Untrusted: !p.Trusted, Attachments: a.dialect.Attachments(&p.Text),
 	}
 	if p.State == "open" {
 		out.HasConflicts, out.ConflictsUnknown = a.dialect.Conflicts(p)
@@ -102,8 +107,8 @@ func (a *API) SubmittedReviews(ctx context.Context, r forge.Repo, number int32) 
 func (a *API) ReviewProtos(ctx context.Context, r forge.Repo, reviews []Review) []*pb.Review {
 	a.dialect.Vet(ctx, r, TextsOf(reviews)...)
 	return Map(reviews, func(v *Review) *pb.Review {
-		v.Created = v.Submitted
-		out := &pb.Review{State: reviewStates[v.State], Commit: v.Commit, Comment: v.commentProto()}
+		v.Created, v.Updated = v.Submitted, v.Submitted
+		out := &pb.Review{State: reviewStates[v.State], Commit: v.Commit, Comment: a.commentProto(&v.Text)}
 		out.Comment.Id = 0 // A review's id would be mistaken for a comment's.
 		if v.Dismissed {
 			out.State = "dismissed"
@@ -134,9 +139,9 @@ func GroupThreads[K comparable](comments []LineComment, key func(*LineComment) K
 	return threads
 }
 
-// Proto converts a thread whose comments are vetted. The back end adds its lines.
-func (t Thread) Proto() *pb.Thread {
-	return &pb.Thread{Id: t.ID(), Path: t[0].Path, Side: forge.NewSide, Comments: Map(t, (*LineComment).commentProto)}
+// ThreadProto converts a thread whose comments are vetted. The back end adds its lines.
+func (a *API) ThreadProto(t Thread) *pb.Thread {
+	return &pb.Thread{Id: t.ID(), Path: t[0].Path, Side: forge.NewSide, Comments: Map(t, func(c *LineComment) *pb.Comment { return a.commentProto(&c.Text) })}
 }
 
 // NoThreadError is the error for a reply to a thread that does not exist.

@@ -49,6 +49,8 @@ type Dialect interface {
 	HeadBranch(p *Pull) string
 	// Conflicts says what the forge knows of an open pull request's conflicts.
 	Conflicts(p *Pull) (has, unknown bool)
+	// Attachments returns the files that were uploaded with a text.
+	Attachments(t *Text) []*pb.Attachment
 	// LabelRefs names labels in a request.
 	LabelRefs(labels []*pb.Label) any
 	Protected(ctx context.Context, r forge.Repo, branch string, exists bool) (bool, error)
@@ -123,8 +125,8 @@ func (a *API) Labels(ctx context.Context, r forge.Repo) ([]*pb.Label, error) {
 }
 
 // Milestones implements forge.Reader.
-func (a *API) Milestones(ctx context.Context, r forge.Repo) ([]*pb.Milestone, error) {
-	milestones, err := transport.ListAll[milestone](ctx, a.Client, transport.Get(r, "the list of milestones", "/milestones").WithQuery("state", "open"))
+func (a *API) Milestones(ctx context.Context, r forge.Repo, state string) ([]*pb.Milestone, error) {
+	milestones, err := transport.ListAll[milestone](ctx, a.Client, transport.Get(r, "the list of milestones", "/milestones").WithQuery("state", state))
 	return Map(milestones, func(m *milestone) *pb.Milestone {
 		return &pb.Milestone{Title: m.Title, Id: cmp.Or(m.Number, m.ID)}
 	}), err

@@ -26,12 +26,21 @@ type Text struct {
 	Body    string    `json:"body"`
 	URL     string    `json:"html_url"`
 	Created time.Time `json:"created_at"`
+	Updated time.Time `json:"updated_at"`
+	// Assets are Forgejo's.
+	Assets []Asset `json:"assets"`
 	// Association is GitHub's.
 	Association string `json:"author_association"`
 	// OriginalAuthor is set on Forgejo if the text was imported from another site.
 	OriginalAuthor string `json:"original_author"`
 	// Trusted is set by Dialect.Vet.
 	Trusted bool `json:"-"`
+}
+
+// Asset is an attachment.
+type Asset struct {
+	Name string `json:"name"`
+	URL  string `json:"browser_download_url"`
 }
 
 func (t *Text) text() *Text { return t }
@@ -98,7 +107,6 @@ type Issue struct {
 	Assignees   []User    `json:"assignees"`
 	Milestone   milestone `json:"milestone"`
 	Comments    int32     `json:"comments"`
-	Updated     time.Time `json:"updated_at"`
 	PullRequest *struct{} `json:"pull_request"`
 }
 

@@ -230,10 +230,10 @@ func TestPagesShorterThanAskedFor(t *testing.T) {
 	s, requests := forgetest.Stub(t, forgejo.Open, func(w http.ResponseWriter, r *http.Request) {
 		forgetest.Reply(200, fmt.Sprintf(`[{"title":%q}]`, r.FormValue("page")), "X-Total-Count", "3")(w, r)
 	})
-	assert.Len(t, forgetest.Must(s.Milestones(t.Context(), s.Target))(t), 3)
+	assert.Len(t, forgetest.Must(s.Milestones(t.Context(), s.Target, "open"))(t), 3)
 	assert.EqualValues(t, 3, requests.Load())
 
 	s, _ = forgetest.Stub(t, forgejo.Open, forgetest.Reply(200, "[{}]", "Link", `<http://elsewhere.invalid>; rel="next"`))
-	_, err := s.Milestones(t.Context(), s.Target)
+	_, err := s.Milestones(t.Context(), s.Target, "open")
 	forgetest.RequireFault(t, err, codes.FailedPrecondition, "runs past 200 pages")
 }

@@ -72,3 +72,11 @@ CREATE INDEX writes_by_product ON writes (caller, product) WHERE product <> '';
 -- The caller id of a handoff's source. Older handoffs count against nobody.
 ALTER TABLE handoffs ADD COLUMN caller TEXT NOT NULL DEFAULT '';
 CREATE INDEX handoffs_unreleased ON handoffs (caller, saved_at) WHERE state = 'saved';
+
+-- The hold that must land before this one can.
+ALTER TABLE approvals ADD COLUMN behind TEXT NOT NULL DEFAULT '';
+CREATE INDEX approvals_behind ON approvals (behind) WHERE behind <> '';
+CREATE INDEX approvals_by_branch ON approvals (caller, branch, expires_at);
+
+-- Whether marks has the commits that the caller wrote to a branch. Of older branches only `sole` tells.
+ALTER TABLE owned ADD COLUMN commits_known BOOLEAN NOT NULL DEFAULT FALSE;
