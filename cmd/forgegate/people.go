@@ -40,14 +40,17 @@ func (a *app) withConsole() (gate.Config, error) {
 func (a *app) pauseCommand() *cobra.Command {
 	var list bool
 	cmd := command("pause [NAME]", "Stop all writes at once, or those of one agent or token", a.onExistingStore(func(ctx context.Context, c client, args []string) error {
-		if list && args[0] != "" {
-			return errors.New("--list pauses nothing, and lists all pauses: leave out --list, or the name")
-		}
 		if list {
 			return a.printPauses(c.ListPauses(ctx, &pb.ListPausesRequest{}))
 		}
 		return a.printPauses(c.Pause(ctx, &pb.PauseRequest{Agent: args[0]}))
 	}))
+	cmd.PreRunE = func(_ *cobra.Command, args []string) error {
+		if list && len(args) > 0 {
+			return errors.New("--list pauses nothing, and lists all pauses: leave out --list, or the name")
+		}
+		return nil
+	}
 	cmd.Flags().BoolVar(&list, "list", false, "only list what is paused")
 	config.CommandLineOnly(cmd.Flags(), "list")
 	return a.withJSON(cmd)

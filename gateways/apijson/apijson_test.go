@@ -96,6 +96,7 @@ func TestSchemasCarryTheFieldsRulesAndComments(t *testing.T) {
 	schema, err := json.Marshal(apijson.Inline(new(pb.ListPullRequestsRequest).ProtoReflect().Descriptor()))
 	require.NoError(t, err)
 	assert.JSONEq(t, `{"type":"object","required":["repo"],"properties":{"repo":{"type":"string"},"page_token":{"type":"string"},
+		"head":{"type":"string"},"base":{"type":"string"},"author":{"type":"string"},
 		"state":{"type":"string","description":"Default open.","enum":["open","closed","all"]}}}`, string(schema))
 }
 

@@ -27,6 +27,11 @@ type reviewView struct {
 // Pieces returns the part of the diff that is shown.
 func (r reviewView) Pieces() []*piece { return r.Changes.Parts[r.Part-1] }
 
+// FactsOf lists the plan of a hold that waits behind this one.
+func (r reviewView) FactsOf(follower *pb.Follower) []fact {
+	return planFacts(&pb.Approval{Id: follower.GetId(), Caller: r.GetCaller(), Plan: follower.GetPlan()})
+}
+
 // ShowsDocuments reports whether the documents are on this page.
 func (r reviewView) ShowsDocuments() bool { return len(r.GetDocuments()) <= maxOpenDocuments }
 

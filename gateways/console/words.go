@@ -19,17 +19,16 @@ import (
 )
 
 var functions = template.FuncMap{
-	"format":    format,
-	"sentence":  sentence,
-	"capital":   capital,
-	"state":     state,
-	"when":      when,
-	"count":     count,
-	"number":    number,
-	"json":      indented,
-	"trim":      strings.TrimSpace,
-	"planFacts": planFacts,
-	"add":       func(a, b int) int { return a + b },
+	"format":   format,
+	"sentence": sentence,
+	"capital":  capital,
+	"state":    state,
+	"when":     when,
+	"count":    count,
+	"number":   number,
+	"json":     indented,
+	"trim":     strings.TrimSpace,
+	"add":      func(a, b int) int { return a + b },
 }
 
 // states has the gate's states whose names are not plain enough.

@@ -73,14 +73,14 @@ func (g *gate) UploadPack(call grpc.BidiStreamingServer[pb.UploadPackRequest, pb
 	return g.run(header.GetProtocol(), data, call, "upload-pack")
 }
 
-func (g *gate) Push(call grpc.ClientStreamingServer[pb.PushRequest, pb.WriteResult]) (err error) {
+func (g *gate) Push(call grpc.ClientStreamingServer[pb.PushRequest, pb.PushResponse]) (err error) {
 	if g.pushErr != nil {
 		return g.pushErr
 	}
 	if g.header, g.pack, err = receiveAll(call.Recv); err != nil {
 		return err
 	}
-	return call.SendAndClose(g.result)
+	return call.SendAndClose(&pb.PushResponse{Branches: []*pb.BranchResult{{Ref: g.header.GetCommands()[0].GetRef(), Result: g.result}}})
 }
 
 func receiveAll[M interface{ GetData() []byte }](next func() (M, error)) (header M, data []byte, err error) {

@@ -13,17 +13,18 @@ import (
 )
 
 // outcomes returns what git prints of a push, and for each ref that is not updated, why.
-func outcomes(commands []*pb.PushCommand, result *pb.WriteResult, err error) (message string, reasons map[string]string) {
-	message, reason := outcome(result, err)
+func outcomes(commands []*pb.PushCommand, answer *pb.PushResponse, err error) (message string, reasons map[string]string) {
+	message, reason := outcome(nil, err)
 	reasons = map[string]string{}
 	for _, command := range commands {
 		reasons[command.GetRef()] = reason
 	}
-	for _, branch := range result.GetBranches() {
+	for _, branch := range answer.GetBranches() {
 		var text string
-		if text, reasons[branch.GetRef()] = outcome(branch.GetResult(), failureOf(branch)); text != "" {
-			message += "== " + oneLine(strings.TrimPrefix(branch.GetRef(), "refs/heads/")) + "\n" + text
+		if text, reasons[branch.GetRef()] = outcome(branch.GetResult(), failureOf(branch)); text != "" && len(commands) > 1 {
+			message += "== " + oneLine(strings.TrimPrefix(branch.GetRef(), "refs/heads/")) + "\n"
 		}
+		message += text
 	}
 	return message, reasons
 }

@@ -58,7 +58,7 @@ func (x *exchange) push(ctx context.Context) error {
 	return nil
 }
 
-func (x *exchange) relayPush(ctx context.Context, header *pb.PushRequest, pack io.Reader) (*pb.WriteResult, error) {
+func (x *exchange) relayPush(ctx context.Context, header *pb.PushRequest, pack io.Reader) (*pb.PushResponse, error) {
 	call, err := x.gate.Push(ctx)
 	if err != nil {
 		return nil, err

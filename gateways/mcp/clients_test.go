@@ -61,7 +61,7 @@ func installed(t *testing.T, name string) string {
 func TestTheTypeScriptSDK(t *testing.T) {
 	out, err := node(t, "testdata/sdk.cjs", signedIn(t))
 	require.NoError(t, err, out)
-	assert.JSONEq(t, `{"server":{"name":"forgegate","version":"1.0"},"tools":29,"title":"<T> 👩‍💻",
+	assert.JSONEq(t, `{"server":{"name":"forgegate","version":"1.0"},"tools":32,"title":"<T> 👩‍💻",
 		"files":[["a.go","\t\"a\"\n"],["b.bat","b\r\nc"]],
 		"refused":"refused: branches: Not main. Fix: Use a branch."}`, out)
 }

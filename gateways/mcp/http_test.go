@@ -98,7 +98,7 @@ func TestToolsAreThoseTheCallerIsShownAndFitTheBudget(t *testing.T) {
 		assert.Less(t, len(tool.InputSchema), 4000, tool.Name)
 		hints[tool.Name] = tool.Annotations
 	}
-	assert.Len(t, hints, 29)
+	assert.Len(t, hints, 32)
 	hint := func(readOnly, destructive, idempotent, openWorld bool) map[string]bool {
 		return map[string]bool{"readOnlyHint": readOnly, "destructiveHint": destructive, "idempotentHint": idempotent, "openWorldHint": openWorld}
 	}

@@ -37,7 +37,7 @@ func TestStdioAnswersAllThatCameBeforeTheEnd(t *testing.T) {
 	replies := converse(t, fakegate.Start(t), fakegate.Token, "\uFEFF"+listTools+"\r\n\r\nnot json\n"+toolCall(2, "list_issues", `{}`))
 	assert.Len(t, replies, 3)
 	assert.Contains(t, replies[0].Error.Message, "not one valid JSON object")
-	assert.Len(t, replies[1].Result.Tools, 29)
+	assert.Len(t, replies[1].Result.Tools, 32)
 	assert.JSONEq(t, `{"issues":[]}`, replies[2].Result.Content[0].Text)
 }
 

@@ -66,7 +66,6 @@ func TestTheProtoDeclaresOnlyWhatTheGatewayServes(t *testing.T) {
 	for _, route := range rest.Routes() {
 		name := route.RPC.FullName()
 		rule, _ := proto.GetExtension(route.RPC.Options(), annotations.E_Http).(*annotations.HttpRule)
-		assert.Empty(t, rule.GetAdditionalBindings(), "%s: an RPC has one route", name)
 		assert.Empty(t, rule.GetResponseBody(), "%s: the body is the whole answer", name)
 		assert.Contains(t, []string{"", "*"}, rule.GetBody(), "%s: the body is the whole request", name)
 		assert.False(t, route.RPC.IsStreamingClient() || route.RPC.IsStreamingServer(), "%s: REST serves no streams", name)

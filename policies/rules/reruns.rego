@@ -7,6 +7,7 @@ import data.settings
 deny contains {
 	"message": sprintf("branch %s is not this caller's own", [input.branch.name]),
 	"fix": "Ask a person to run its checks again.",
+	"branch": input.branch.name,
 } if {
 	input.action == "rerun_checks"
 	not _own

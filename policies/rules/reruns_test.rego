@@ -3,7 +3,10 @@ package forgegate.rules.reruns_test
 import data.forgegate.rules.reruns
 import data.forgegate.testing
 
-_rerun(branch) := testing.request({"action": "rerun_checks", "branch": object.union({"change": ""}, branch)})
+_rerun(branch) := object.union(
+	testing.request({"action": "rerun_checks", "branch": {"change": ""}}),
+	{"branch": branch},
+)
 
 test_allows_an_own_branch if {
 	request := _rerun({})

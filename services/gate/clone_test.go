@@ -70,7 +70,8 @@ func (c *clone) push(caller context.Context, branch string) (*pb.WriteResult, er
 	require.NoError(c.w.t, err)
 	// If the gate has answered already, so does CloseAndRecv.
 	_ = stream.Send(&pb.PushRequest{Repo: app, Data: pack, Commands: []*pb.PushCommand{{Ref: "refs/heads/" + branch, OldCommit: c.w.app.Head(branch), NewCommit: head}}})
-	return stream.CloseAndRecv()
+	answer, err := stream.CloseAndRecv()
+	return cmp.Or(answer.GetBranches()...).GetResult(), err
 }
 
 // verdict returns "done", or "held" or "refused" with the rules, or the error.

@@ -52,7 +52,7 @@ func TestAHeldCommitLandsOnceWhenApproved(t *testing.T) {
 		held := claude.isHeld("held_files", "commit_files", args)
 		id := held.GetApprovalId()
 		assert.Equal(t, "http://console.test/approvals/"+id, held.GetApprovalUrl())
-		claude.fails("create_pull_request", obj{"head": "ci", "title": "CI"}, id)
+		claude.fails("get_checks", obj{"ref": "ci"}, id)
 
 		w.restart()
 		pending, err := w.people().ListApprovals(w.asAdmin(), &pb.ListApprovalsRequest{})

@@ -523,7 +523,7 @@ func (x *ListBranchesResponse) GetNextPageToken() string {
 type ListCommitsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Repo  string                 `protobuf:"bytes,1,opt,name=repo,proto3" json:"repo,omitempty"`
-	// Branch, tag, commit or pull/N/head. Default: the default branch.
+	// Branch, tag, commit or pull/N/head. Default HEAD.
 	Ref string `protobuf:"bytes,2,opt,name=ref,proto3" json:"ref,omitempty"`
 	// Only those that touch it.
 	Path          string `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
@@ -662,7 +662,7 @@ func (x *ListCommitsResponse) GetNextPageToken() string {
 type ListFilesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Repo  string                 `protobuf:"bytes,1,opt,name=repo,proto3" json:"repo,omitempty"`
-	// Branch, tag, commit or pull/N/head. Default: the default branch.
+	// Branch, tag, commit or pull/N/head. Default HEAD.
 	Ref string `protobuf:"bytes,2,opt,name=ref,proto3" json:"ref,omitempty"`
 	// A folder.
 	Path string `protobuf:"bytes,3,opt,name=path,proto3" json:"path,omitempty"`
@@ -818,7 +818,7 @@ func (x *ListFilesResponse) GetNextPageToken() string {
 type ReadFilesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Repo  string                 `protobuf:"bytes,1,opt,name=repo,proto3" json:"repo,omitempty"`
-	// Branch, tag, commit or pull/N/head. Default: the default branch.
+	// Branch, tag, commit or pull/N/head. Default HEAD.
 	Ref   string   `protobuf:"bytes,2,opt,name=ref,proto3" json:"ref,omitempty"`
 	Paths []string `protobuf:"bytes,3,rep,name=paths,proto3" json:"paths,omitempty"`
 	// From 1.
@@ -991,7 +991,7 @@ func (x *ReadFilesResponse) GetNextPageToken() string {
 type SearchCodeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Repo  string                 `protobuf:"bytes,1,opt,name=repo,proto3" json:"repo,omitempty"`
-	// Branch, tag, commit or pull/N/head. Default: the default branch.
+	// Branch, tag, commit or pull/N/head. Default HEAD.
 	Ref string `protobuf:"bytes,2,opt,name=ref,proto3" json:"ref,omitempty"`
 	// Exact text, unless regex is set.
 	Query string `protobuf:"bytes,3,opt,name=query,proto3" json:"query,omitempty"`

@@ -79,7 +79,7 @@ type GateServiceClient interface {
 	ListCommits(ctx context.Context, in *ListCommitsRequest, opts ...grpc.CallOption) (*ListCommitsResponse, error)
 	// List files. Folders end in /. In a large repository give path and depth, or use search_code.
 	ListFiles(ctx context.Context, in *ListFilesRequest, opts ...grpc.CallOption) (*ListFilesResponse, error)
-	// Read several files in one call. The commit that it returns is based_on for commit_files.
+	// Read several files. The commit that it returns is based_on for commit_files.
 	ReadFiles(ctx context.Context, in *ReadFilesRequest, opts ...grpc.CallOption) (*ReadFilesResponse, error)
 	// Find lines in files, like grep.
 	SearchCode(ctx context.Context, in *SearchCodeRequest, opts ...grpc.CallOption) (*SearchCodeResponse, error)
@@ -91,7 +91,7 @@ type GateServiceClient interface {
 	GetPullRequest(ctx context.Context, in *GetPullRequestRequest, opts ...grpc.CallOption) (*GetPullRequestResponse, error)
 	// Read the CI results of any ref.
 	GetChecks(ctx context.Context, in *GetChecksRequest, opts ...grpc.CallOption) (*GetChecksResponse, error)
-	// Read the rules that your writes must meet, such as the team's title and branch formats.
+	// Read the rules that your writes must meet, such as title and branch formats.
 	GetRules(ctx context.Context, in *GetRulesRequest, opts ...grpc.CallOption) (*GetRulesResponse, error)
 	// Open an issue.
 	CreateIssue(ctx context.Context, in *CreateIssueRequest, opts ...grpc.CallOption) (*WriteResult, error)
@@ -105,7 +105,7 @@ type GateServiceClient interface {
 	CreateBranch(ctx context.Context, in *CreateBranchRequest, opts ...grpc.CallOption) (*WriteResult, error)
 	// Delete a branch that you made.
 	DeleteBranch(ctx context.Context, in *DeleteBranchRequest, opts ...grpc.CallOption) (*WriteResult, error)
-	// Make one commit of any number of files, and the branch too if it is new. Change existing files with edits.
+	// Make one commit of all your files, and the branch too if it is new. Change existing files with edits.
 	CommitFiles(ctx context.Context, in *CommitFilesRequest, opts ...grpc.CallOption) (*WriteResult, error)
 	// Open a pull request. If one is open for head already, it is returned.
 	CreatePullRequest(ctx context.Context, in *CreatePullRequestRequest, opts ...grpc.CallOption) (*WriteResult, error)
@@ -119,7 +119,7 @@ type GateServiceClient interface {
 	MergePullRequest(ctx context.Context, in *MergePullRequestRequest, opts ...grpc.CallOption) (*WriteResult, error)
 	// Publish a release, and its tag if that is new.
 	CreateRelease(ctx context.Context, in *CreateReleaseRequest, opts ...grpc.CallOption) (*WriteResult, error)
-	// See what became of a held write. Without approval_id, list yours that still wait.
+	// See what became of a held write. With no id, list your open ones.
 	GetApproval(ctx context.Context, in *GetApprovalRequest, opts ...grpc.CallOption) (*GetApprovalResponse, error)
 	// Take back a held write.
 	WithdrawApproval(ctx context.Context, in *WithdrawApprovalRequest, opts ...grpc.CallOption) (*GetApprovalResponse, error)
@@ -505,7 +505,7 @@ type GateServiceServer interface {
 	ListCommits(context.Context, *ListCommitsRequest) (*ListCommitsResponse, error)
 	// List files. Folders end in /. In a large repository give path and depth, or use search_code.
 	ListFiles(context.Context, *ListFilesRequest) (*ListFilesResponse, error)
-	// Read several files in one call. The commit that it returns is based_on for commit_files.
+	// Read several files. The commit that it returns is based_on for commit_files.
 	ReadFiles(context.Context, *ReadFilesRequest) (*ReadFilesResponse, error)
 	// Find lines in files, like grep.
 	SearchCode(context.Context, *SearchCodeRequest) (*SearchCodeResponse, error)
@@ -517,7 +517,7 @@ type GateServiceServer interface {
 	GetPullRequest(context.Context, *GetPullRequestRequest) (*GetPullRequestResponse, error)
 	// Read the CI results of any ref.
 	GetChecks(context.Context, *GetChecksRequest) (*GetChecksResponse, error)
-	// Read the rules that your writes must meet, such as the team's title and branch formats.
+	// Read the rules that your writes must meet, such as title and branch formats.
 	GetRules(context.Context, *GetRulesRequest) (*GetRulesResponse, error)
 	// Open an issue.
 	CreateIssue(context.Context, *CreateIssueRequest) (*WriteResult, error)
@@ -531,7 +531,7 @@ type GateServiceServer interface {
 	CreateBranch(context.Context, *CreateBranchRequest) (*WriteResult, error)
 	// Delete a branch that you made.
 	DeleteBranch(context.Context, *DeleteBranchRequest) (*WriteResult, error)
-	// Make one commit of any number of files, and the branch too if it is new. Change existing files with edits.
+	// Make one commit of all your files, and the branch too if it is new. Change existing files with edits.
 	CommitFiles(context.Context, *CommitFilesRequest) (*WriteResult, error)
 	// Open a pull request. If one is open for head already, it is returned.
 	CreatePullRequest(context.Context, *CreatePullRequestRequest) (*WriteResult, error)
@@ -545,7 +545,7 @@ type GateServiceServer interface {
 	MergePullRequest(context.Context, *MergePullRequestRequest) (*WriteResult, error)
 	// Publish a release, and its tag if that is new.
 	CreateRelease(context.Context, *CreateReleaseRequest) (*WriteResult, error)
-	// See what became of a held write. Without approval_id, list yours that still wait.
+	// See what became of a held write. With no id, list your open ones.
 	GetApproval(context.Context, *GetApprovalRequest) (*GetApprovalResponse, error)
 	// Take back a held write.
 	WithdrawApproval(context.Context, *WithdrawApprovalRequest) (*GetApprovalResponse, error)

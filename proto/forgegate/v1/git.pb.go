@@ -266,6 +266,119 @@ func (x *PushRequest) GetAtomic() bool {
 	return false
 }
 
+type PushResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Branches      []*BranchResult        `protobuf:"bytes,1,rep,name=branches,proto3" json:"branches,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PushResponse) Reset() {
+	*x = PushResponse{}
+	mi := &file_forgegate_v1_git_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PushResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PushResponse) ProtoMessage() {}
+
+func (x *PushResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_forgegate_v1_git_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PushResponse.ProtoReflect.Descriptor instead.
+func (*PushResponse) Descriptor() ([]byte, []int) {
+	return file_forgegate_v1_git_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *PushResponse) GetBranches() []*BranchResult {
+	if x != nil {
+		return x.Branches
+	}
+	return nil
+}
+
+// BranchResult is what came of one branch of a push: a result, a refusal, or an error.
+type BranchResult struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ref           string                 `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
+	Result        *WriteResult           `protobuf:"bytes,2,opt,name=result,proto3" json:"result,omitempty"`
+	Refusal       *Refusal               `protobuf:"bytes,3,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	Error         string                 `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BranchResult) Reset() {
+	*x = BranchResult{}
+	mi := &file_forgegate_v1_git_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BranchResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BranchResult) ProtoMessage() {}
+
+func (x *BranchResult) ProtoReflect() protoreflect.Message {
+	mi := &file_forgegate_v1_git_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BranchResult.ProtoReflect.Descriptor instead.
+func (*BranchResult) Descriptor() ([]byte, []int) {
+	return file_forgegate_v1_git_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *BranchResult) GetRef() string {
+	if x != nil {
+		return x.Ref
+	}
+	return ""
+}
+
+func (x *BranchResult) GetResult() *WriteResult {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
+func (x *BranchResult) GetRefusal() *Refusal {
+	if x != nil {
+		return x.Refusal
+	}
+	return nil
+}
+
+func (x *BranchResult) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
 // PushCommand is one line of a push as git sent it. An absent commit is empty, not zeros.
 type PushCommand struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -278,7 +391,7 @@ type PushCommand struct {
 
 func (x *PushCommand) Reset() {
 	*x = PushCommand{}
-	mi := &file_forgegate_v1_git_proto_msgTypes[4]
+	mi := &file_forgegate_v1_git_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -290,7 +403,7 @@ func (x *PushCommand) String() string {
 func (*PushCommand) ProtoMessage() {}
 
 func (x *PushCommand) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_git_proto_msgTypes[4]
+	mi := &file_forgegate_v1_git_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -303,7 +416,7 @@ func (x *PushCommand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PushCommand.ProtoReflect.Descriptor instead.
 func (*PushCommand) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_git_proto_rawDescGZIP(), []int{4}
+	return file_forgegate_v1_git_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *PushCommand) GetRef() string {
@@ -347,19 +460,26 @@ const file_forgegate_v1_git_proto_rawDesc = "" +
 	"\bcommands\x18\x02 \x03(\v2\x19.forgegate.v1.PushCommandR\bcommands\x12\x18\n" +
 	"\aoptions\x18\x03 \x03(\tR\aoptions\x12\x12\n" +
 	"\x04data\x18\x04 \x01(\fR\x04data\x12\x16\n" +
-	"\x06atomic\x18\x05 \x01(\bR\x06atomic\"]\n" +
+	"\x06atomic\x18\x05 \x01(\bR\x06atomic\"F\n" +
+	"\fPushResponse\x126\n" +
+	"\bbranches\x18\x01 \x03(\v2\x1a.forgegate.v1.BranchResultR\bbranches\"\x9a\x01\n" +
+	"\fBranchResult\x12\x10\n" +
+	"\x03ref\x18\x01 \x01(\tR\x03ref\x121\n" +
+	"\x06result\x18\x02 \x01(\v2\x19.forgegate.v1.WriteResultR\x06result\x12/\n" +
+	"\arefusal\x18\x03 \x01(\v2\x15.forgegate.v1.RefusalR\arefusal\x12\x14\n" +
+	"\x05error\x18\x04 \x01(\tR\x05error\"]\n" +
 	"\vPushCommand\x12\x10\n" +
 	"\x03ref\x18\x01 \x01(\tR\x03ref\x12\x1d\n" +
 	"\n" +
 	"old_commit\x18\x02 \x01(\tR\toldCommit\x12\x1d\n" +
 	"\n" +
-	"new_commit\x18\x03 \x01(\tR\tnewCommit2\xdc\x01\n" +
+	"new_commit\x18\x03 \x01(\tR\tnewCommit2\xdd\x01\n" +
 	"\n" +
 	"GitService\x12D\n" +
 	"\tAdvertise\x12\x1e.forgegate.v1.AdvertiseRequest\x1a\x15.forgegate.v1.GitData0\x01\x12H\n" +
 	"\n" +
-	"UploadPack\x12\x1f.forgegate.v1.UploadPackRequest\x1a\x15.forgegate.v1.GitData(\x010\x01\x12>\n" +
-	"\x04Push\x12\x19.forgegate.v1.PushRequest\x1a\x19.forgegate.v1.WriteResult(\x01B*Z(forgegate/proto/forgegate/v1;forgegatev1b\x06proto3"
+	"UploadPack\x12\x1f.forgegate.v1.UploadPackRequest\x1a\x15.forgegate.v1.GitData(\x010\x01\x12?\n" +
+	"\x04Push\x12\x19.forgegate.v1.PushRequest\x1a\x1a.forgegate.v1.PushResponse(\x01B*Z(forgegate/proto/forgegate/v1;forgegatev1b\x06proto3"
 
 var (
 	file_forgegate_v1_git_proto_rawDescOnce sync.Once
@@ -373,28 +493,34 @@ func file_forgegate_v1_git_proto_rawDescGZIP() []byte {
 	return file_forgegate_v1_git_proto_rawDescData
 }
 
-var file_forgegate_v1_git_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_forgegate_v1_git_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_forgegate_v1_git_proto_goTypes = []any{
 	(*GitData)(nil),           // 0: forgegate.v1.GitData
 	(*AdvertiseRequest)(nil),  // 1: forgegate.v1.AdvertiseRequest
 	(*UploadPackRequest)(nil), // 2: forgegate.v1.UploadPackRequest
 	(*PushRequest)(nil),       // 3: forgegate.v1.PushRequest
-	(*PushCommand)(nil),       // 4: forgegate.v1.PushCommand
-	(*WriteResult)(nil),       // 5: forgegate.v1.WriteResult
+	(*PushResponse)(nil),      // 4: forgegate.v1.PushResponse
+	(*BranchResult)(nil),      // 5: forgegate.v1.BranchResult
+	(*PushCommand)(nil),       // 6: forgegate.v1.PushCommand
+	(*WriteResult)(nil),       // 7: forgegate.v1.WriteResult
+	(*Refusal)(nil),           // 8: forgegate.v1.Refusal
 }
 var file_forgegate_v1_git_proto_depIdxs = []int32{
-	4, // 0: forgegate.v1.PushRequest.commands:type_name -> forgegate.v1.PushCommand
-	1, // 1: forgegate.v1.GitService.Advertise:input_type -> forgegate.v1.AdvertiseRequest
-	2, // 2: forgegate.v1.GitService.UploadPack:input_type -> forgegate.v1.UploadPackRequest
-	3, // 3: forgegate.v1.GitService.Push:input_type -> forgegate.v1.PushRequest
-	0, // 4: forgegate.v1.GitService.Advertise:output_type -> forgegate.v1.GitData
-	0, // 5: forgegate.v1.GitService.UploadPack:output_type -> forgegate.v1.GitData
-	5, // 6: forgegate.v1.GitService.Push:output_type -> forgegate.v1.WriteResult
-	4, // [4:7] is the sub-list for method output_type
-	1, // [1:4] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	6, // 0: forgegate.v1.PushRequest.commands:type_name -> forgegate.v1.PushCommand
+	5, // 1: forgegate.v1.PushResponse.branches:type_name -> forgegate.v1.BranchResult
+	7, // 2: forgegate.v1.BranchResult.result:type_name -> forgegate.v1.WriteResult
+	8, // 3: forgegate.v1.BranchResult.refusal:type_name -> forgegate.v1.Refusal
+	1, // 4: forgegate.v1.GitService.Advertise:input_type -> forgegate.v1.AdvertiseRequest
+	2, // 5: forgegate.v1.GitService.UploadPack:input_type -> forgegate.v1.UploadPackRequest
+	3, // 6: forgegate.v1.GitService.Push:input_type -> forgegate.v1.PushRequest
+	0, // 7: forgegate.v1.GitService.Advertise:output_type -> forgegate.v1.GitData
+	0, // 8: forgegate.v1.GitService.UploadPack:output_type -> forgegate.v1.GitData
+	4, // 9: forgegate.v1.GitService.Push:output_type -> forgegate.v1.PushResponse
+	7, // [7:10] is the sub-list for method output_type
+	4, // [4:7] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_forgegate_v1_git_proto_init() }
@@ -409,7 +535,7 @@ func file_forgegate_v1_git_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_forgegate_v1_git_proto_rawDesc), len(file_forgegate_v1_git_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

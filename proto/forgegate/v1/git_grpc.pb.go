@@ -35,7 +35,8 @@ type GitServiceClient interface {
 	// UploadPack answers POST git-upload-pack. The first message has the header; data follows.
 	UploadPack(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[UploadPackRequest, GitData], error)
 	// Push judges and performs each ref update by itself. The first message has the header; the pack follows.
-	Push(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[PushRequest, WriteResult], error)
+	// It fails if it is refused as a whole, or if its only branch fails.
+	Push(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[PushRequest, PushResponse], error)
 }
 
 type gitServiceClient struct {
@@ -78,18 +79,18 @@ func (c *gitServiceClient) UploadPack(ctx context.Context, opts ...grpc.CallOpti
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type GitService_UploadPackClient = grpc.BidiStreamingClient[UploadPackRequest, GitData]
 
-func (c *gitServiceClient) Push(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[PushRequest, WriteResult], error) {
+func (c *gitServiceClient) Push(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[PushRequest, PushResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	stream, err := c.cc.NewStream(ctx, &GitService_ServiceDesc.Streams[2], GitService_Push_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
-	x := &grpc.GenericClientStream[PushRequest, WriteResult]{ClientStream: stream}
+	x := &grpc.GenericClientStream[PushRequest, PushResponse]{ClientStream: stream}
 	return x, nil
 }
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
-type GitService_PushClient = grpc.ClientStreamingClient[PushRequest, WriteResult]
+type GitService_PushClient = grpc.ClientStreamingClient[PushRequest, PushResponse]
 
 // GitServiceServer is the server API for GitService service.
 // All implementations must embed UnimplementedGitServiceServer
@@ -102,7 +103,8 @@ type GitServiceServer interface {
 	// UploadPack answers POST git-upload-pack. The first message has the header; data follows.
 	UploadPack(grpc.BidiStreamingServer[UploadPackRequest, GitData]) error
 	// Push judges and performs each ref update by itself. The first message has the header; the pack follows.
-	Push(grpc.ClientStreamingServer[PushRequest, WriteResult]) error
+	// It fails if it is refused as a whole, or if its only branch fails.
+	Push(grpc.ClientStreamingServer[PushRequest, PushResponse]) error
 	mustEmbedUnimplementedGitServiceServer()
 }
 
@@ -119,7 +121,7 @@ func (UnimplementedGitServiceServer) Advertise(*AdvertiseRequest, grpc.ServerStr
 func (UnimplementedGitServiceServer) UploadPack(grpc.BidiStreamingServer[UploadPackRequest, GitData]) error {
 	return status.Error(codes.Unimplemented, "method UploadPack not implemented")
 }
-func (UnimplementedGitServiceServer) Push(grpc.ClientStreamingServer[PushRequest, WriteResult]) error {
+func (UnimplementedGitServiceServer) Push(grpc.ClientStreamingServer[PushRequest, PushResponse]) error {
 	return status.Error(codes.Unimplemented, "method Push not implemented")
 }
 func (UnimplementedGitServiceServer) mustEmbedUnimplementedGitServiceServer() {}
@@ -162,11 +164,11 @@ func _GitService_UploadPack_Handler(srv interface{}, stream grpc.ServerStream) e
 type GitService_UploadPackServer = grpc.BidiStreamingServer[UploadPackRequest, GitData]
 
 func _GitService_Push_Handler(srv interface{}, stream grpc.ServerStream) error {
-	return srv.(GitServiceServer).Push(&grpc.GenericServerStream[PushRequest, WriteResult]{ServerStream: stream})
+	return srv.(GitServiceServer).Push(&grpc.GenericServerStream[PushRequest, PushResponse]{ServerStream: stream})
 }
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
-type GitService_PushServer = grpc.ClientStreamingServer[PushRequest, WriteResult]
+type GitService_PushServer = grpc.ClientStreamingServer[PushRequest, PushResponse]
 
 // GitService_ServiceDesc is the grpc.ServiceDesc for GitService service.
 // It's only intended for direct use with grpc.RegisterService,

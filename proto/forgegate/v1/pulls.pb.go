@@ -859,7 +859,7 @@ func (x *GetPullRequestResponse) GetNextPageToken() string {
 type GetChecksRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Repo  string                 `protobuf:"bytes,1,opt,name=repo,proto3" json:"repo,omitempty"`
-	// Branch, tag, commit or pull/N/head. Default: the default branch.
+	// Branch, tag, commit or pull/N/head. Default HEAD.
 	Ref string `protobuf:"bytes,2,opt,name=ref,proto3" json:"ref,omitempty"`
 	// A check's name: adds its annotations and the end of its log.
 	Check string `protobuf:"bytes,3,opt,name=check,proto3" json:"check,omitempty"`

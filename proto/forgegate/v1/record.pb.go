@@ -757,7 +757,7 @@ type Approval struct {
 	// For a pull request: the hold that makes its branch, and must land first.
 	Behind string `protobuf:"bytes,24,opt,name=behind,proto3" json:"behind,omitempty"`
 	// The pull requests that wait behind this hold. The hash does not cover them.
-	Followers     []*Approval `protobuf:"bytes,25,rep,name=followers,proto3" json:"followers,omitempty"`
+	Followers     []*Follower `protobuf:"bytes,25,rep,name=followers,proto3" json:"followers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -960,9 +960,78 @@ func (x *Approval) GetBehind() string {
 	return ""
 }
 
-func (x *Approval) GetFollowers() []*Approval {
+func (x *Approval) GetFollowers() []*Follower {
 	if x != nil {
 		return x.Followers
+	}
+	return nil
+}
+
+// Follower is the part of an Approval that is shown with the one that it waits behind.
+type Follower struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	State         string                 `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
+	Summary       string                 `protobuf:"bytes,3,opt,name=summary,proto3" json:"summary,omitempty"`
+	Plan          *Plan                  `protobuf:"bytes,4,opt,name=plan,proto3" json:"plan,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Follower) Reset() {
+	*x = Follower{}
+	mi := &file_forgegate_v1_record_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Follower) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Follower) ProtoMessage() {}
+
+func (x *Follower) ProtoReflect() protoreflect.Message {
+	mi := &file_forgegate_v1_record_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Follower.ProtoReflect.Descriptor instead.
+func (*Follower) Descriptor() ([]byte, []int) {
+	return file_forgegate_v1_record_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Follower) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Follower) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *Follower) GetSummary() string {
+	if x != nil {
+		return x.Summary
+	}
+	return ""
+}
+
+func (x *Follower) GetPlan() *Plan {
+	if x != nil {
+		return x.Plan
 	}
 	return nil
 }
@@ -980,7 +1049,7 @@ type Clearance struct {
 
 func (x *Clearance) Reset() {
 	*x = Clearance{}
-	mi := &file_forgegate_v1_record_proto_msgTypes[8]
+	mi := &file_forgegate_v1_record_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -992,7 +1061,7 @@ func (x *Clearance) String() string {
 func (*Clearance) ProtoMessage() {}
 
 func (x *Clearance) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_record_proto_msgTypes[8]
+	mi := &file_forgegate_v1_record_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1005,7 +1074,7 @@ func (x *Clearance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Clearance.ProtoReflect.Descriptor instead.
 func (*Clearance) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_record_proto_rawDescGZIP(), []int{8}
+	return file_forgegate_v1_record_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Clearance) GetKind() string {
@@ -1032,7 +1101,7 @@ type Document struct {
 
 func (x *Document) Reset() {
 	*x = Document{}
-	mi := &file_forgegate_v1_record_proto_msgTypes[9]
+	mi := &file_forgegate_v1_record_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1044,7 +1113,7 @@ func (x *Document) String() string {
 func (*Document) ProtoMessage() {}
 
 func (x *Document) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_record_proto_msgTypes[9]
+	mi := &file_forgegate_v1_record_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1057,7 +1126,7 @@ func (x *Document) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Document.ProtoReflect.Descriptor instead.
 func (*Document) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_record_proto_rawDescGZIP(), []int{9}
+	return file_forgegate_v1_record_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Document) GetPath() string {
@@ -1180,7 +1249,12 @@ const file_forgegate_v1_record_proto_rawDesc = "" +
 	"\asettles\x18\x16 \x03(\tR\asettles\x12\x10\n" +
 	"\x03ask\x18\x17 \x01(\tR\x03ask\x12\x16\n" +
 	"\x06behind\x18\x18 \x01(\tR\x06behind\x124\n" +
-	"\tfollowers\x18\x19 \x03(\v2\x16.forgegate.v1.ApprovalR\tfollowers\"9\n" +
+	"\tfollowers\x18\x19 \x03(\v2\x16.forgegate.v1.FollowerR\tfollowers\"r\n" +
+	"\bFollower\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
+	"\x05state\x18\x02 \x01(\tR\x05state\x12\x18\n" +
+	"\asummary\x18\x03 \x01(\tR\asummary\x12&\n" +
+	"\x04plan\x18\x04 \x01(\v2\x12.forgegate.v1.PlanR\x04plan\"9\n" +
 	"\tClearance\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x18\n" +
 	"\asubject\x18\x02 \x01(\tR\asubject\"2\n" +
@@ -1200,7 +1274,7 @@ func file_forgegate_v1_record_proto_rawDescGZIP() []byte {
 	return file_forgegate_v1_record_proto_rawDescData
 }
 
-var file_forgegate_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_forgegate_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_forgegate_v1_record_proto_goTypes = []any{
 	(*Verdict)(nil),               // 0: forgegate.v1.Verdict
 	(*Record)(nil),                // 1: forgegate.v1.Record
@@ -1210,46 +1284,48 @@ var file_forgegate_v1_record_proto_goTypes = []any{
 	(*Names)(nil),                 // 5: forgegate.v1.Names
 	(*Alteration)(nil),            // 6: forgegate.v1.Alteration
 	(*Approval)(nil),              // 7: forgegate.v1.Approval
-	(*Clearance)(nil),             // 8: forgegate.v1.Clearance
-	(*Document)(nil),              // 9: forgegate.v1.Document
-	(*Violation)(nil),             // 10: forgegate.v1.Violation
-	(*timestamppb.Timestamp)(nil), // 11: google.protobuf.Timestamp
-	(*Input)(nil),                 // 12: forgegate.v1.Input
-	(*WriteResult)(nil),           // 13: forgegate.v1.WriteResult
-	(*Plan)(nil),                  // 14: forgegate.v1.Plan
-	(*Caller)(nil),                // 15: forgegate.v1.Caller
+	(*Follower)(nil),              // 8: forgegate.v1.Follower
+	(*Clearance)(nil),             // 9: forgegate.v1.Clearance
+	(*Document)(nil),              // 10: forgegate.v1.Document
+	(*Violation)(nil),             // 11: forgegate.v1.Violation
+	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(*Input)(nil),                 // 13: forgegate.v1.Input
+	(*WriteResult)(nil),           // 14: forgegate.v1.WriteResult
+	(*Plan)(nil),                  // 15: forgegate.v1.Plan
+	(*Caller)(nil),                // 16: forgegate.v1.Caller
 }
 var file_forgegate_v1_record_proto_depIdxs = []int32{
-	10, // 0: forgegate.v1.Verdict.deny:type_name -> forgegate.v1.Violation
-	10, // 1: forgegate.v1.Verdict.hold:type_name -> forgegate.v1.Violation
-	10, // 2: forgegate.v1.Verdict.warn:type_name -> forgegate.v1.Violation
-	10, // 3: forgegate.v1.Verdict.approved:type_name -> forgegate.v1.Violation
-	11, // 4: forgegate.v1.Record.time:type_name -> google.protobuf.Timestamp
+	11, // 0: forgegate.v1.Verdict.deny:type_name -> forgegate.v1.Violation
+	11, // 1: forgegate.v1.Verdict.hold:type_name -> forgegate.v1.Violation
+	11, // 2: forgegate.v1.Verdict.warn:type_name -> forgegate.v1.Violation
+	11, // 3: forgegate.v1.Verdict.approved:type_name -> forgegate.v1.Violation
+	12, // 4: forgegate.v1.Record.time:type_name -> google.protobuf.Timestamp
 	2,  // 5: forgegate.v1.Record.payload:type_name -> forgegate.v1.Payload
-	12, // 6: forgegate.v1.Payload.input:type_name -> forgegate.v1.Input
+	13, // 6: forgegate.v1.Payload.input:type_name -> forgegate.v1.Input
 	0,  // 7: forgegate.v1.Payload.verdict:type_name -> forgegate.v1.Verdict
-	13, // 8: forgegate.v1.Payload.made:type_name -> forgegate.v1.WriteResult
+	14, // 8: forgegate.v1.Payload.made:type_name -> forgegate.v1.WriteResult
 	3,  // 9: forgegate.v1.Payload.change:type_name -> forgegate.v1.Change
 	4,  // 10: forgegate.v1.Change.replaced:type_name -> forgegate.v1.FormerState
-	14, // 11: forgegate.v1.Change.plan:type_name -> forgegate.v1.Plan
+	15, // 11: forgegate.v1.Change.plan:type_name -> forgegate.v1.Plan
 	6,  // 12: forgegate.v1.Change.alterations:type_name -> forgegate.v1.Alteration
 	5,  // 13: forgegate.v1.FormerState.labels:type_name -> forgegate.v1.Names
 	5,  // 14: forgegate.v1.FormerState.assignees:type_name -> forgegate.v1.Names
 	5,  // 15: forgegate.v1.FormerState.reviewers:type_name -> forgegate.v1.Names
-	15, // 16: forgegate.v1.Approval.caller:type_name -> forgegate.v1.Caller
-	10, // 17: forgegate.v1.Approval.holds:type_name -> forgegate.v1.Violation
-	14, // 18: forgegate.v1.Approval.plan:type_name -> forgegate.v1.Plan
-	11, // 19: forgegate.v1.Approval.created_at:type_name -> google.protobuf.Timestamp
-	11, // 20: forgegate.v1.Approval.expires_at:type_name -> google.protobuf.Timestamp
-	13, // 21: forgegate.v1.Approval.result:type_name -> forgegate.v1.WriteResult
-	8,  // 22: forgegate.v1.Approval.clearable:type_name -> forgegate.v1.Clearance
-	9,  // 23: forgegate.v1.Approval.documents:type_name -> forgegate.v1.Document
-	7,  // 24: forgegate.v1.Approval.followers:type_name -> forgegate.v1.Approval
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	16, // 16: forgegate.v1.Approval.caller:type_name -> forgegate.v1.Caller
+	11, // 17: forgegate.v1.Approval.holds:type_name -> forgegate.v1.Violation
+	15, // 18: forgegate.v1.Approval.plan:type_name -> forgegate.v1.Plan
+	12, // 19: forgegate.v1.Approval.created_at:type_name -> google.protobuf.Timestamp
+	12, // 20: forgegate.v1.Approval.expires_at:type_name -> google.protobuf.Timestamp
+	14, // 21: forgegate.v1.Approval.result:type_name -> forgegate.v1.WriteResult
+	9,  // 22: forgegate.v1.Approval.clearable:type_name -> forgegate.v1.Clearance
+	10, // 23: forgegate.v1.Approval.documents:type_name -> forgegate.v1.Document
+	8,  // 24: forgegate.v1.Approval.followers:type_name -> forgegate.v1.Follower
+	15, // 25: forgegate.v1.Follower.plan:type_name -> forgegate.v1.Plan
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_forgegate_v1_record_proto_init() }
@@ -1267,7 +1343,7 @@ func file_forgegate_v1_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_forgegate_v1_record_proto_rawDesc), len(file_forgegate_v1_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -41,9 +41,7 @@ type WriteResult struct {
 	ApprovalId  string `protobuf:"bytes,9,opt,name=approval_id,json=approvalId,proto3" json:"approval_id,omitempty"`
 	ApprovalUrl string `protobuf:"bytes,10,opt,name=approval_url,json=approvalUrl,proto3" json:"approval_url,omitempty"`
 	// Why a person must approve.
-	Holds []*Violation `protobuf:"bytes,11,rep,name=holds,proto3" json:"holds,omitempty"`
-	// Only for a push of several branches, which has no status of its own.
-	Branches      []*BranchResult `protobuf:"bytes,12,rep,name=branches,proto3" json:"branches,omitempty"`
+	Holds         []*Violation `protobuf:"bytes,11,rep,name=holds,proto3" json:"holds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -155,82 +153,6 @@ func (x *WriteResult) GetHolds() []*Violation {
 	return nil
 }
 
-func (x *WriteResult) GetBranches() []*BranchResult {
-	if x != nil {
-		return x.Branches
-	}
-	return nil
-}
-
-// BranchResult is what came of one branch of a push: a result, a refusal, or an error.
-type BranchResult struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Ref           string                 `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
-	Result        *WriteResult           `protobuf:"bytes,2,opt,name=result,proto3" json:"result,omitempty"`
-	Refusal       *Refusal               `protobuf:"bytes,3,opt,name=refusal,proto3" json:"refusal,omitempty"`
-	Error         string                 `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *BranchResult) Reset() {
-	*x = BranchResult{}
-	mi := &file_forgegate_v1_results_proto_msgTypes[1]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *BranchResult) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*BranchResult) ProtoMessage() {}
-
-func (x *BranchResult) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_results_proto_msgTypes[1]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use BranchResult.ProtoReflect.Descriptor instead.
-func (*BranchResult) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_results_proto_rawDescGZIP(), []int{1}
-}
-
-func (x *BranchResult) GetRef() string {
-	if x != nil {
-		return x.Ref
-	}
-	return ""
-}
-
-func (x *BranchResult) GetResult() *WriteResult {
-	if x != nil {
-		return x.Result
-	}
-	return nil
-}
-
-func (x *BranchResult) GetRefusal() *Refusal {
-	if x != nil {
-		return x.Refusal
-	}
-	return nil
-}
-
-func (x *BranchResult) GetError() string {
-	if x != nil {
-		return x.Error
-	}
-	return ""
-}
-
 // Violation is one finding of one rule. The answer to a write has only its rule, message and fix.
 type Violation struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -246,7 +168,7 @@ type Violation struct {
 
 func (x *Violation) Reset() {
 	*x = Violation{}
-	mi := &file_forgegate_v1_results_proto_msgTypes[2]
+	mi := &file_forgegate_v1_results_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -258,7 +180,7 @@ func (x *Violation) String() string {
 func (*Violation) ProtoMessage() {}
 
 func (x *Violation) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_results_proto_msgTypes[2]
+	mi := &file_forgegate_v1_results_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -271,7 +193,7 @@ func (x *Violation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Violation.ProtoReflect.Descriptor instead.
 func (*Violation) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_results_proto_rawDescGZIP(), []int{2}
+	return file_forgegate_v1_results_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Violation) GetRule() string {
@@ -324,7 +246,7 @@ type Subjects struct {
 
 func (x *Subjects) Reset() {
 	*x = Subjects{}
-	mi := &file_forgegate_v1_results_proto_msgTypes[3]
+	mi := &file_forgegate_v1_results_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -336,7 +258,7 @@ func (x *Subjects) String() string {
 func (*Subjects) ProtoMessage() {}
 
 func (x *Subjects) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_results_proto_msgTypes[3]
+	mi := &file_forgegate_v1_results_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -349,7 +271,7 @@ func (x *Subjects) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Subjects.ProtoReflect.Descriptor instead.
 func (*Subjects) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_results_proto_rawDescGZIP(), []int{3}
+	return file_forgegate_v1_results_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Subjects) GetPaths() []string {
@@ -390,7 +312,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_forgegate_v1_results_proto_msgTypes[4]
+	mi := &file_forgegate_v1_results_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -402,7 +324,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_results_proto_msgTypes[4]
+	mi := &file_forgegate_v1_results_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -415,7 +337,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_results_proto_rawDescGZIP(), []int{4}
+	return file_forgegate_v1_results_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Refusal) GetViolations() []*Violation {
@@ -437,7 +359,7 @@ type GetApprovalRequest struct {
 
 func (x *GetApprovalRequest) Reset() {
 	*x = GetApprovalRequest{}
-	mi := &file_forgegate_v1_results_proto_msgTypes[5]
+	mi := &file_forgegate_v1_results_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -449,7 +371,7 @@ func (x *GetApprovalRequest) String() string {
 func (*GetApprovalRequest) ProtoMessage() {}
 
 func (x *GetApprovalRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_results_proto_msgTypes[5]
+	mi := &file_forgegate_v1_results_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -462,7 +384,7 @@ func (x *GetApprovalRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetApprovalRequest.ProtoReflect.Descriptor instead.
 func (*GetApprovalRequest) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_results_proto_rawDescGZIP(), []int{5}
+	return file_forgegate_v1_results_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *GetApprovalRequest) GetApprovalId() string {
@@ -495,7 +417,7 @@ type WithdrawApprovalRequest struct {
 
 func (x *WithdrawApprovalRequest) Reset() {
 	*x = WithdrawApprovalRequest{}
-	mi := &file_forgegate_v1_results_proto_msgTypes[6]
+	mi := &file_forgegate_v1_results_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -507,7 +429,7 @@ func (x *WithdrawApprovalRequest) String() string {
 func (*WithdrawApprovalRequest) ProtoMessage() {}
 
 func (x *WithdrawApprovalRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_results_proto_msgTypes[6]
+	mi := &file_forgegate_v1_results_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -520,7 +442,7 @@ func (x *WithdrawApprovalRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WithdrawApprovalRequest.ProtoReflect.Descriptor instead.
 func (*WithdrawApprovalRequest) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_results_proto_rawDescGZIP(), []int{6}
+	return file_forgegate_v1_results_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *WithdrawApprovalRequest) GetApprovalId() string {
@@ -549,7 +471,7 @@ type GetApprovalResponse struct {
 
 func (x *GetApprovalResponse) Reset() {
 	*x = GetApprovalResponse{}
-	mi := &file_forgegate_v1_results_proto_msgTypes[7]
+	mi := &file_forgegate_v1_results_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -561,7 +483,7 @@ func (x *GetApprovalResponse) String() string {
 func (*GetApprovalResponse) ProtoMessage() {}
 
 func (x *GetApprovalResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_results_proto_msgTypes[7]
+	mi := &file_forgegate_v1_results_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -574,7 +496,7 @@ func (x *GetApprovalResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetApprovalResponse.ProtoReflect.Descriptor instead.
 func (*GetApprovalResponse) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_results_proto_rawDescGZIP(), []int{7}
+	return file_forgegate_v1_results_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *GetApprovalResponse) GetState() string {
@@ -644,7 +566,7 @@ type OwnHold struct {
 
 func (x *OwnHold) Reset() {
 	*x = OwnHold{}
-	mi := &file_forgegate_v1_results_proto_msgTypes[8]
+	mi := &file_forgegate_v1_results_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -656,7 +578,7 @@ func (x *OwnHold) String() string {
 func (*OwnHold) ProtoMessage() {}
 
 func (x *OwnHold) ProtoReflect() protoreflect.Message {
-	mi := &file_forgegate_v1_results_proto_msgTypes[8]
+	mi := &file_forgegate_v1_results_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -669,7 +591,7 @@ func (x *OwnHold) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OwnHold.ProtoReflect.Descriptor instead.
 func (*OwnHold) Descriptor() ([]byte, []int) {
-	return file_forgegate_v1_results_proto_rawDescGZIP(), []int{8}
+	return file_forgegate_v1_results_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *OwnHold) GetApprovalId() string {
@@ -725,7 +647,7 @@ var File_forgegate_v1_results_proto protoreflect.FileDescriptor
 
 const file_forgegate_v1_results_proto_rawDesc = "" +
 	"\n" +
-	"\x1aforgegate/v1/results.proto\x12\fforgegate.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf9\x02\n" +
+	"\x1aforgegate/v1/results.proto\x12\fforgegate.v1\x1a\x1bbuf/validate/validate.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc1\x02\n" +
 	"\vWriteResult\x12\x16\n" +
 	"\x06status\x18\x01 \x01(\tR\x06status\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\x12\x10\n" +
@@ -740,13 +662,7 @@ const file_forgegate_v1_results_proto_rawDesc = "" +
 	"approvalId\x12!\n" +
 	"\fapproval_url\x18\n" +
 	" \x01(\tR\vapprovalUrl\x12-\n" +
-	"\x05holds\x18\v \x03(\v2\x17.forgegate.v1.ViolationR\x05holds\x126\n" +
-	"\bbranches\x18\f \x03(\v2\x1a.forgegate.v1.BranchResultR\bbranches\"\x9a\x01\n" +
-	"\fBranchResult\x12\x10\n" +
-	"\x03ref\x18\x01 \x01(\tR\x03ref\x121\n" +
-	"\x06result\x18\x02 \x01(\v2\x19.forgegate.v1.WriteResultR\x06result\x12/\n" +
-	"\arefusal\x18\x03 \x01(\v2\x15.forgegate.v1.RefusalR\arefusal\x12\x14\n" +
-	"\x05error\x18\x04 \x01(\tR\x05error\"\x91\x01\n" +
+	"\x05holds\x18\v \x03(\v2\x17.forgegate.v1.ViolationR\x05holds\"\x91\x01\n" +
 	"\tViolation\x12\x12\n" +
 	"\x04rule\x18\x01 \x01(\tR\x04rule\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x10\n" +
@@ -803,35 +719,31 @@ func file_forgegate_v1_results_proto_rawDescGZIP() []byte {
 	return file_forgegate_v1_results_proto_rawDescData
 }
 
-var file_forgegate_v1_results_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_forgegate_v1_results_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_forgegate_v1_results_proto_goTypes = []any{
 	(*WriteResult)(nil),             // 0: forgegate.v1.WriteResult
-	(*BranchResult)(nil),            // 1: forgegate.v1.BranchResult
-	(*Violation)(nil),               // 2: forgegate.v1.Violation
-	(*Subjects)(nil),                // 3: forgegate.v1.Subjects
-	(*Refusal)(nil),                 // 4: forgegate.v1.Refusal
-	(*GetApprovalRequest)(nil),      // 5: forgegate.v1.GetApprovalRequest
-	(*WithdrawApprovalRequest)(nil), // 6: forgegate.v1.WithdrawApprovalRequest
-	(*GetApprovalResponse)(nil),     // 7: forgegate.v1.GetApprovalResponse
-	(*OwnHold)(nil),                 // 8: forgegate.v1.OwnHold
-	(*timestamppb.Timestamp)(nil),   // 9: google.protobuf.Timestamp
+	(*Violation)(nil),               // 1: forgegate.v1.Violation
+	(*Subjects)(nil),                // 2: forgegate.v1.Subjects
+	(*Refusal)(nil),                 // 3: forgegate.v1.Refusal
+	(*GetApprovalRequest)(nil),      // 4: forgegate.v1.GetApprovalRequest
+	(*WithdrawApprovalRequest)(nil), // 5: forgegate.v1.WithdrawApprovalRequest
+	(*GetApprovalResponse)(nil),     // 6: forgegate.v1.GetApprovalResponse
+	(*OwnHold)(nil),                 // 7: forgegate.v1.OwnHold
+	(*timestamppb.Timestamp)(nil),   // 8: google.protobuf.Timestamp
 }
 var file_forgegate_v1_results_proto_depIdxs = []int32{
-	2,  // 0: forgegate.v1.WriteResult.holds:type_name -> forgegate.v1.Violation
-	1,  // 1: forgegate.v1.WriteResult.branches:type_name -> forgegate.v1.BranchResult
-	0,  // 2: forgegate.v1.BranchResult.result:type_name -> forgegate.v1.WriteResult
-	4,  // 3: forgegate.v1.BranchResult.refusal:type_name -> forgegate.v1.Refusal
-	3,  // 4: forgegate.v1.Violation.subjects:type_name -> forgegate.v1.Subjects
-	2,  // 5: forgegate.v1.Refusal.violations:type_name -> forgegate.v1.Violation
-	0,  // 6: forgegate.v1.GetApprovalResponse.result:type_name -> forgegate.v1.WriteResult
-	9,  // 7: forgegate.v1.GetApprovalResponse.expires_at:type_name -> google.protobuf.Timestamp
-	8,  // 8: forgegate.v1.GetApprovalResponse.holds:type_name -> forgegate.v1.OwnHold
-	9,  // 9: forgegate.v1.OwnHold.expires_at:type_name -> google.protobuf.Timestamp
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	1, // 0: forgegate.v1.WriteResult.holds:type_name -> forgegate.v1.Violation
+	2, // 1: forgegate.v1.Violation.subjects:type_name -> forgegate.v1.Subjects
+	1, // 2: forgegate.v1.Refusal.violations:type_name -> forgegate.v1.Violation
+	0, // 3: forgegate.v1.GetApprovalResponse.result:type_name -> forgegate.v1.WriteResult
+	8, // 4: forgegate.v1.GetApprovalResponse.expires_at:type_name -> google.protobuf.Timestamp
+	7, // 5: forgegate.v1.GetApprovalResponse.holds:type_name -> forgegate.v1.OwnHold
+	8, // 6: forgegate.v1.OwnHold.expires_at:type_name -> google.protobuf.Timestamp
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_forgegate_v1_results_proto_init() }
@@ -845,7 +757,7 @@ func file_forgegate_v1_results_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_forgegate_v1_results_proto_rawDesc), len(file_forgegate_v1_results_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -82,7 +82,7 @@ func (d *Desk) addFollowers(ctx context.Context, w *facts.World, held *pb.Approv
 	for _, follower := range followers {
 		if err == nil && MayDecide(ctx, w, follower) {
 			follower, err = d.Store.WholeApproval(ctx, follower.GetId())
-			held.Followers = append(held.Followers, follower)
+			held.Followers = append(held.Followers, &pb.Follower{Id: follower.GetId(), State: follower.GetState(), Summary: follower.GetSummary(), Plan: follower.GetPlan()})
 		}
 	}
 	return err

@@ -64,7 +64,7 @@ func TestStockGitClonesAndFetches(t *testing.T) {
 		for _, id := range []string{gone, f.git("rev-parse", "HEAD:a")} {
 			out, err := rig.GitCommand(dir, "-c", version, "fetch", "origin", id).CombinedOutput()
 			require.Error(t, err)
-			require.Contains(t, string(out), "no branch or tag")
+			require.Contains(t, string(out), "no branch, tag or pull request")
 		}
 	}
 }
@@ -103,7 +103,10 @@ func TestAForkIsJudgedButNeverABase(t *testing.T) {
 	require.ErrorContains(t, err, "incomplete")
 	clone := t.TempDir()
 	rig.Git(t, clone, "clone", f.serve(), ".")
-	require.Error(t, rig.GitCommand(clone, "fetch", "origin", head).Run())
+	require.Error(t, rig.GitCommand(clone, "cat-file", "-e", head).Run())
+	rig.Git(t, clone, "fetch", "origin", head)
+	_, err = f.view().Branch(t.Context(), "work", head)
+	require.ErrorContains(t, err, "was not found")
 
 	f.git("reset", "--hard", f.git("commit-tree", "-p", base, "-p", head, "-m", "Merge", head+"^{tree}"))
 	f.publish("main")

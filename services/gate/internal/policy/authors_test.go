@@ -98,7 +98,7 @@ func TestReplayListsOnlyWhatWouldChange(t *testing.T) {
 		{Seq: 1, Result: "allowed", Payload: &pb.Payload{Input: adding("a")}},
 		{Seq: 2, Result: "allowed", Payload: &pb.Payload{Input: adding("db/a")}},
 		{Seq: 3, Result: "done", Payload: &pb.Payload{Input: adding("db/a")}},
-		{Seq: 4, Result: "held", Payload: &pb.Payload{Input: adding("AGENTS.md")}},
+		{Seq: 4, Result: "held", Rules: []string{"held_files"}, Payload: &pb.Payload{Input: adding("AGENTS.md")}},
 		{Seq: 5, Result: "allowed", Payload: &pb.Payload{Input: adding("CLAUDE.md"), Verdict: &pb.Verdict{Hold: []*pb.Violation{{Rule: "held_files"}}}}},
 		{Seq: 6, Result: "refused", Rules: []string{"budget"}, Payload: &pb.Payload{Input: adding("a")}},
 		{Seq: 7, Result: "refused", Rules: []string{"repos"}, Payload: &pb.Payload{Input: adding()}},

@@ -26,7 +26,7 @@ func TestEveryListOfGlobsRefusesWhatAWordProcessorTypes(t *testing.T) {
 	var lists []string
 	var walk func(path string, s *schema)
 	walk = func(path string, s *schema) {
-		if s.Items != nil && s.Items.Kind != "" {
+		if s.Items != nil && s.Items.Kind != "" && s.Items.Kind != "askable" {
 			lists = append(lists, path[1:])
 		} else if s.Items != nil {
 			walk(path, s.Items)

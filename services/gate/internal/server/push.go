@@ -14,29 +14,27 @@ import (
 	"forgegate/services/gate/internal/pipeline"
 )
 
-func (s *Server) push(ctx context.Context, w *facts.World, req *pb.PushRequest, stream grpc.ServerStream) (err error) {
+func (s *Server) push(ctx context.Context, w *facts.World, req *pb.PushRequest, stream grpc.ServerStream) error {
 	pack := s.Pipeline.Sources.Git.ExpectPack(w.Call.Caller.GetId(), newDataReader(req, stream))
 	defer pack.Close()
 	req.Data = nil
-	var result *pb.WriteResult
 	if len(req.GetCommands()) > 1 && len(ops.Unforwardable(req)) == 0 {
-		result, err = s.pushEach(ctx, w, req, pack)
-	} else {
-		result, err = s.Pipeline.Result(ctx, w, ops.Request{Message: req, Stream: pack})
+		return s.pushEach(ctx, w, req, pack, stream)
 	}
+	result, err := s.Pipeline.Result(ctx, w, ops.Request{Message: req, Stream: pack})
 	if err != nil {
 		return err
 	}
-	return stream.SendMsg(result)
+	return stream.SendMsg(&pb.PushResponse{Branches: []*pb.BranchResult{{Ref: req.GetCommands()[0].GetRef(), Result: result}}})
 }
 
 // pushEach makes a write of each branch.
-func (s *Server) pushEach(ctx context.Context, w *facts.World, req *pb.PushRequest, pack *gitcache.Upload) (*pb.WriteResult, error) {
+func (s *Server) pushEach(ctx context.Context, w *facts.World, req *pb.PushRequest, pack *gitcache.Upload, stream grpc.ServerStream) error {
 	commands, err := s.bottomFirst(ctx, w, req, pack)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	all := &pb.WriteResult{}
+	all := &pb.PushResponse{}
 	for _, command := range commands {
 		end := admission.Part(ctx)
 		one := &pb.PushRequest{Repo: req.GetRepo(), Commands: []*pb.PushCommand{command}, Options: req.GetOptions()}
@@ -50,7 +48,7 @@ func (s *Server) pushEach(ctx context.Context, w *facts.World, req *pb.PushReque
 		}
 		all.Branches = append(all.Branches, branch)
 	}
-	return all, nil
+	return stream.SendMsg(all)
 }
 
 // bottomFirst puts a branch before those that are stacked on it, so that each commit is judged on the branch that it was made for.

@@ -131,7 +131,7 @@ func TestKeysByNameAreConvertedOnceForEachForge(t *testing.T) {
 	eachStore(t, func(t *testing.T, s *store.Store, _ func(time.Duration)) {
 		ctx, second := t.Context(), store.RepoKey("https://second.example/acme/app")
 		require.NoError(t, s.Change(ctx, func(tx *store.Tx) error {
-			_, err := tx.Exec(`INSERT INTO owned VALUES ('a:acme/app branch work', 'claude', 'abc', TRUE), ('aa:acme/app branch other', 'claude', '', TRUE)`)
+			_, err := tx.Exec(`INSERT INTO owned (thing, caller, head, sole) VALUES ('a:acme/app branch work', 'claude', 'abc', TRUE), ('aa:acme/app branch other', 'claude', '', TRUE)`)
 			return cmp.Or(err, tx.Remember(store.Taint("claude", "b:acme/app"), tx.Now),
 				tx.Remember(store.FlowClearance("claude", "b:acme/app", "a:acme/app"), tx.Now.Add(time.Hour)))
 		}))
