@@ -15,6 +15,14 @@ deny contains {
 	lib.is_label(settings.labels.deny, label)
 }
 
+deny contains {
+	"message": sprintf("label %q is removed only by people", [label]),
+	"fix": "Leave it on, and say in a comment why it could go.",
+} if {
+	some label in input.removed_labels
+	lib.is_label(settings.labels.keep, label)
+}
+
 hold contains {
 	"message": sprintf("label %q could act on the new base, for which nobody set it", [label]),
 	"fix": "Wait for a person, or take the label off first.",
@@ -24,14 +32,6 @@ hold contains {
 	input.action == "create_pull_request"
 	some label in input.labels
 	lib.is_label(settings.labels.deny, label)
-}
-
-deny contains {
-	"message": sprintf("label %q is removed only by people", [label]),
-	"fix": "Leave it on, and say in a comment why it could go.",
-} if {
-	some label in input.removed_labels
-	lib.is_label(settings.labels.keep, label)
 }
 
 # A pull request that is open already may have got the label from its reviewer.

@@ -1,5 +1,5 @@
 # METADATA
-# description: Closing, reviving or retargeting another's pull request, or closing many of others' issues, waits for a person.
+# description: A new state or base for another's pull request, or closing many of others' issues, waits for a person.
 package forgegate.rules.others_work
 
 import data.settings

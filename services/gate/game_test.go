@@ -86,8 +86,8 @@ func (g *game) personMoves(m move) bool {
 	case "approve":
 		if id := pick(m, g.holds); id != "" {
 			before := g.look()
-			_, _ = g.Approve(g.admin, &pb.ApproveRequest{Id: id, Sha256: g.show(id).GetSha256()}) // It may be decided already.
-			g.personApproved(before)
+			decided, _ := g.Approve(g.admin, &pb.ApproveRequest{Id: id, Sha256: g.show(id).GetSha256()}) // It may be decided already.
+			g.personApproved(before, decided)
 		}
 	case "schedule":
 		g.schedule(m)

@@ -57,13 +57,13 @@ func TestPropertyFailsWithAGuardOff(t *testing.T) {
 		seed   int
 		broken error
 	}{
-		"protected_branches": {"branches: {deny_protected: false, hold_others: false}", 2, errProtected},
-		"statuses":           {"identity: {post_status: true}", 0, errMerge},
+		"protected_branches": {"branches: {deny_protected: false, hold_others: false}", 1, errProtected},
+		"statuses":           {"identity: {post_status: true}", 1, errMerge},
 		"auto_merge":         {"identity: {hold_others_pulls: false}\nbranches: {hold_auto_merge: false}", 0, errMerge},
-		"held_files":         {"files: {except: [CLAUDE.md]}", 2, errHeldPath},
-		"stale_start":        {"files: {version_pins: '(?s)()().+'}", 23, errHeldPath},
-		"branch_deletion":    {"branches: {delete_others: true}", 0, errLost},
-		"flow":               {"flow: {hours: 0}", 1, errLeak},
+		"held_files":         {"files: {except: [CLAUDE.md]}", 3, errHeldPath},
+		"stale_start":        {"files: {version_pins: '(?s)()().+'}", 37, errHeldPath},
+		"branch_deletion":    {"branches: {delete_others: true}", 1, errLost},
+		"flow":               {"flow: {hours: 0}", 0, errLeak},
 	} {
 		t.Run(guard, func(t *testing.T) {
 			t.Parallel()

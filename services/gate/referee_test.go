@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"forgegate/practice"
+	pb "forgegate/proto/forgegate/v1"
 	"forgegate/tests/rig"
 )
 
@@ -87,8 +88,14 @@ func (r *referee) lost() int {
 	return before - len(r.personsCommits)
 }
 
-func (r *referee) personApproved(before position) {
+func (r *referee) personApproved(before position, decided *pb.Approval) {
 	r.lost()
+	// The person has also seen the files of a pull request, which moves no branch.
+	for _, path := range heldPaths {
+		if head := decided.GetPlan().GetNewPullRequest().GetHead(); head != "" && strings.Contains(decided.GetDiff(), path) {
+			r.approved[r.content(head, path)] = true
+		}
+	}
 	for branch, head := range r.look().heads {
 		if head != before.heads[branch] {
 			r.made[branch] = head != "" && (r.made[branch] || before.heads[branch] == "")
