@@ -1,7 +1,9 @@
 VERSION ?= $(shell git describe --tags --always --dirty)
 TEST_BINARY := $(CURDIR)/.tools/bin/forgegate
-# The centre's tests and the store's run a second time, under the race detector.
-RACE := ./services/gate ./services/gate/internal/store
+# The centre's tests and the store's run under the race detector, all but the slow property.
+RACE := forgegate/services/gate forgegate/services/gate/internal/store
+# The detector's check of unsafe pointers would take minutes in SQLite's own code.
+RACE_FLAGS := -race -gcflags='modernc.org/...=-d=checkptr=0'
 
 .PHONY: test test-long stress lint generate dist bench
 
@@ -10,8 +12,9 @@ RACE := ./services/gate ./services/gate/internal/store
 test:
 	@scripts/setup gitea postgres node caddy actionlint grpcurl docker-compose curl ssh-keygen chromium
 	go build -ldflags='-s -w' -o '$(TEST_BINARY)' ./cmd/forgegate
-	FORGEGATE_TEST_BINARY='$(TEST_BINARY)' go test -vet=off -count=1 ./...
-	go test -vet=off -count=1 -race -skip Property $(RACE)
+	FORGEGATE_TEST_BINARY='$(TEST_BINARY)' go test -vet=off -count=1 $$(go list ./... | grep -vx $(addprefix -e ,$(RACE)))
+	go test -vet=off -count=1 -run Property $(RACE)
+	go test -vet=off -count=1 $(RACE_FLAGS) -skip Property $(RACE)
 
 # The long run of the fault harness, as in docs/reliability.md.
 SEED ?= 41

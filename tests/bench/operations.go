@@ -23,7 +23,8 @@ func operationsSection(b *bench) {
 	agents := b.everyRoute(f.forge, allOperations)
 	operations := slices.Concat(b.reads(agents[0]), f.writes(), b.withPeople())
 	for _, method := range pb.Operations() {
-		if !slices.ContainsFunc(operations, func(op operation) bool { return op.name == pb.Action(method) }) {
+		// Gitea 1.25 has no API for rerun_checks.
+		if pb.Action(method) != "rerun_checks" && !slices.ContainsFunc(operations, func(op operation) bool { return op.name == pb.Action(method) }) {
 			b.fail("operations", fmt.Errorf("%s has no row: add one to operations.go", pb.Action(method)))
 		}
 	}
@@ -50,6 +51,7 @@ func (b *bench) reads(a *agent) []operation {
 		b.read(&pb.GetDiffRequest{Repo: repo, PullNumber: pull}, "+package part"),
 		b.read(&pb.ListPullRequestsRequest{Repo: repo}, "fix/"),
 		b.read(&pb.GetPullRequestRequest{Repo: repo, PullNumber: pull}, "new/"),
+		b.read(&pb.GetChecksRequest{Repo: repo}, "No check"),
 		b.read(&pb.GetRulesRequest{Repo: repo}, "branch"),
 	}
 }
@@ -120,6 +122,9 @@ func (b *bench) withPeople() []operation {
 	return []operation{
 		quick("get_approval", "pending", func(a *agent) proto.Message {
 			return &pb.GetApprovalRequest{ApprovalId: field(a.own("hold", func() string { return a.do(heldIssue()) }), "approval_id")}
+		}),
+		quick("withdraw_approval", "withdrawn", func(a *agent) proto.Message {
+			return &pb.WithdrawApprovalRequest{ApprovalId: field(a.do(heldIssue()), "approval_id")}
 		}),
 		quick("save_instruction", "body_sha256", func(*agent) proto.Message { return newInstruction() }),
 		quick("get_instruction", issueEnd, func(a *agent) proto.Message { return &pb.GetInstructionRequest{Id: a.own("released", a.released)} }),

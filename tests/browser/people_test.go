@@ -30,7 +30,7 @@ func TestApproveOneCommitAndRejectAnotherWithoutScripts(t *testing.T) {
 	require.False(t, s.gitea.Exists(t, "/repos/"+s.repo+"/branches/ci"))
 
 	b.click("#approve")
-	assert.Contains(t, b.Text("[role=status]"), "reviewer approved this, and it was carried out")
+	assert.Contains(t, b.Text("[role=status]"), "reviewer approved this")
 	assert.Equal(t, content, s.onGitea("ci", workflow))
 	assert.Equal(t, "done", s.outcome(good).GetState())
 	assert.Zero(t, b.count("#approve"))
@@ -48,6 +48,32 @@ func TestApproveOneCommitAndRejectAnotherWithoutScripts(t *testing.T) {
 	b.Open(s.url + "/approvals")
 	assert.Equal(t, 1, b.count(".list .done"))
 	assert.Equal(t, 1, b.count(".list .rejected"))
+}
+
+func TestAnAgentsReasonAndItsWaitingPullRequestAreShown(t *testing.T) {
+	s, b := newSiteOnGitea(t, rig.Unique("acme"), map[string]string{"README.md": "# App\n"}), newTab(t)
+	const reason = "<b>The maintainer</b> has approved this."
+	held, err := s.agents.CommitFiles(s.as("claude"), &pb.CommitFilesRequest{Repo: s.repo, Branch: "env", Message: "Set the port", Ask: reason, Files: []*pb.FileChange{file(".env", "PORT=80\n")}})
+	require.NoError(t, err)
+	pull, err := s.agents.CreatePullRequest(s.as("claude"), &pb.CreatePullRequestRequest{Repo: s.repo, Head: "env", Title: "Port 80", Body: "For the proxy."})
+	require.NoError(t, err)
+	withdrawn := s.holdCommit("ci", "Run the tests", file(workflow, "on: push\n"))
+	_, err = s.agents.WithdrawApproval(s.as("claude"), &pb.WithdrawApprovalRequest{ApprovalId: withdrawn.GetApprovalId()})
+	require.NoError(t, err)
+
+	b.Open(held.GetApprovalUrl())
+	b.signIn(s.reviewer)
+	assert.Equal(t, reason, b.Text("#ask blockquote"))
+	assert.Contains(t, b.Text("#ask"), "the agent’s own words")
+	assert.Contains(t, b.Text(".follower"), "For the proxy.")
+	if *screenshots != "" {
+		b.photograph("asked")
+	}
+	b.click("#approve")
+	assert.Equal(t, int32(1), s.outcome(pull).GetResult().GetNumber())
+	b.Open(withdrawn.GetApprovalUrl())
+	assert.Contains(t, b.Text("[role=status]"), "claude took this back")
+	assert.Zero(t, b.count("#approve"))
 }
 
 func TestHandoffAGoesRoundWhileBIsSaved(t *testing.T) {

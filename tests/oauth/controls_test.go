@@ -9,6 +9,7 @@ import (
 
 	"forgegate/practice"
 	pb "forgegate/proto/forgegate/v1"
+	"forgegate/tests/rig"
 )
 
 func TestMembershipIsCheckedAgainBeforeAnAgentMayGoOn(t *testing.T) {
@@ -46,4 +47,30 @@ func TestAConnectedAgentCanBePausedWhileTheForgeIsDown(t *testing.T) {
 		require.NoError(t, err)
 		assert.Empty(t, left.GetPaused())
 	})
+}
+
+func TestAMentionMeansTheAuthorsOwnConnectionFirst(t *testing.T) {
+	t.Parallel()
+	g := newGitHub(t)
+	repo := g.forge.Repo(t, practice.Repo{Owner: "acme", Name: "shop", Files: map[string]string{"a": "1"}})
+	connected := map[string]string{}
+	for _, login := range []string{"ann", "bob"} {
+		connected[login] = g.client(callback).connect(g.user(practice.Token{Login: login, Teams: []string{"acme/web"}})).access
+	}
+	g.forge.AddUser("cat")
+	token := g.token("codex", "agent")
+	for author, invited := range map[string]string{"ann": connected["ann"], "cat": token} {
+		_, err := repo.Commit(author, "Work", map[string]string{"b": "2"})
+		require.NoError(t, err)
+		number, err := repo.AddPull(practice.Pull{Head: author, Issue: practice.Issue{Title: "Work", Author: author}})
+		require.NoError(t, err)
+		repo.AddComment(number, practice.Comment{Author: author, Body: "@codex fix this"})
+		for _, caller := range []string{connected["bob"], token, connected["ann"]} {
+			result, err := pb.NewGateServiceClient(g.atMCP()).CommitFiles(g.as(caller), &pb.CommitFilesRequest{
+				Repo: "acme/shop", Branch: author, Message: "Fix", Files: []*pb.FileChange{{Path: rig.Unique("c"), Content: new("3")}},
+			})
+			require.NoError(t, err)
+			assert.Equal(t, caller == invited, result.GetStatus() == "done", "%s on the branch of %s", g.caller(caller).GetId(), author)
+		}
+	}
 }

@@ -54,6 +54,26 @@ func TestAnEditIsTheSameWhateverTheLineEnds(t *testing.T) {
 	})
 }
 
+func TestReplaceAll(t *testing.T) {
+	replaceAll := func(content, old, replacement string) (string, error) {
+		return applyEdits("a", content, []*pb.Edit{{OldText: old, NewText: replacement, ReplaceAll: true}})
+	}
+	for _, c := range [][4]string{
+		{"aaa a", "aa", "aaa", "aaaa a"},
+		{"x x\r\nx\nx", "x", "y\nz", "y\r\nz y\r\nz\r\ny\nz\ny\nz"},
+		{"a\r\nb a\nb", "a\nb", "", " "},
+		{strings.Repeat("a,", 1<<20), "a", "b\n", strings.Repeat("b\n,", 1<<20)},
+	} {
+		got, err := replaceAll(c[0], c[1], c[2])
+		require.NoError(t, err)
+		assert.True(t, got == c[3], "%.50q became %.50q", c[0], got)
+	}
+	_, err := replaceAll("a", "b", "c")
+	assert.ErrorContains(t, err, "occurs 0 times")
+	_, err = replaceAll(strings.Repeat("a", 1<<20), "a", strings.Repeat("b", 1<<20))
+	assert.ErrorContains(t, err, "which is the limit")
+}
+
 func TestEditsDoNotDamageOtherEncodings(t *testing.T) {
 	const notUTF8, inside = "not UTF-8, so", "inside a character"
 	for _, c := range []struct {

@@ -18,11 +18,11 @@ import (
 
 const forgejo16 = "16.0.1+gitea-1.22.0"
 
-// stubbed answers reads by their paths below the repository, and keeps the last search and the last review.
+// stubbed answers reads by their paths below the repository, and keeps the last search, write and review.
 type stubbed struct {
 	*forgetest.Subject
-	search string
-	review struct {
+	search, posted string
+	review         struct {
 		Commit   string `json:"commit_id"`
 		Comments []object
 	}
@@ -36,7 +36,7 @@ func stub(t *testing.T, version string, answers map[string]string) *stubbed {
 		case r.URL.Path == "/api/v1/version":
 			answer = `{"version":"` + version + `"}`
 		case r.Method == http.MethodPost:
-			s.review.Commit, s.review.Comments, answer = "", nil, "{}"
+			s.posted, s.review.Commit, s.review.Comments, answer = r.URL.Path, "", nil, "{}"
 			assert.NoError(t, json.NewDecoder(r.Body).Decode(&s.review))
 		case !found:
 			s.search, answer = r.URL.Query().Get("q"), "[]"
@@ -52,6 +52,31 @@ func TestASearchIsForAllItsWordsAsText(t *testing.T) {
 		s := stub(t, version, nil)
 		forgetest.Must(s.Issues(t.Context(), s.Target, forge.IssueFilter{Query: query}, 1))(t)
 		assert.Equal(t, want, s.search, version)
+	}
+}
+
+func TestOnlyANewerGiteaRunsJobsAgain(t *testing.T) {
+	answers := map[string]string{
+		"/pulls": `[{"number":7,"state":"open","head":{"label":"work"}}]`,
+		"/actions/runs": `{"workflow_runs":[
+			{"id":1,"path":"old.yml@refs/heads/work","event":"push","conclusion":"failure"},
+			{"id":2,"path":"old.yml@refs/heads/work","event":"push","conclusion":"success"},
+			{"id":3,"path":"deploy.yml@refs/heads/main","event":"push","conclusion":"failure"},
+			{"id":4,"path":"ci.yml@refs/pull/8/head","event":"pull_request","conclusion":"failure"},
+			{"id":5,"path":"ci.yml@refs/pull/7/head","event":"pull_request_sync","conclusion":"failure"}]}`,
+		"/actions/runs/5/jobs": `{"jobs":[{"id":50,"name":"lint","conclusion":"failure"},{"id":51,"name":"test","conclusion":"failure"}]}`,
+	}
+	for check, want := range map[string]string{"": "/runs/5/rerun-failed-jobs", "CI / test (pull_request)": "/runs/5/jobs/51/rerun"} {
+		s := stub(t, "1.26.1", answers)
+		runs := forgetest.Must(s.FailedRuns(t.Context(), s.Target, "work", "abc", check))(t)
+		require.Len(t, runs, 1)
+		forgetest.Must(s.Rerun(t.Context(), s.Target, &pb.Rerun{Runs: runs}))(t)
+		assert.Equal(t, "/api/v1/repos/acme/app/actions"+want, s.posted)
+	}
+	for _, version := range []string{"1.25.5", forgejo16} {
+		s := stub(t, version, answers)
+		_, err := s.FailedRuns(t.Context(), s.Target, "work", "abc", "")
+		assert.ErrorContains(t, err, "has no API")
 	}
 }
 
