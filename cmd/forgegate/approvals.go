@@ -71,6 +71,9 @@ func (a *app) approve(ctx context.Context, c client, request *pb.ApproveRequest)
 	if err != nil {
 		return err
 	}
+	if approval.GetState() == "waiting" {
+		return fmt.Errorf("approval %s needs no decision of its own: it goes on once approval %s has landed", approval.GetId(), approval.GetBehind())
+	}
 	if approval.GetState() != "pending" {
 		return fmt.Errorf("approval %s is %s already", approval.GetId(), approval.GetState())
 	}
@@ -99,7 +102,7 @@ func (a *app) approve(ctx context.Context, c client, request *pb.ApproveRequest)
 		return err
 	case "waiting":
 		if !a.json {
-			a.out.Linef("Approved. It is opened once approval %s has made its branch.", approval.GetBehind())
+			a.out.Linef("Approved. It goes on once approval %s has landed.", approval.GetBehind())
 		}
 		return err
 	case "approved":

@@ -51,8 +51,11 @@ func outcome(result *pb.WriteResult, err error) (message, reason string) {
 	var out strings.Builder
 	if result.GetStatus() == "held" {
 		reason = "held for approval: " + oneLine(result.GetApprovalUrl())
-		out.WriteString("forgegate: nothing is pushed yet. A person must approve this push, and it lands when they do.\n")
-		out.WriteString(list(result.GetHolds()))
+		if len(result.GetHolds()) == 0 {
+			fmt.Fprintf(&out, "forgegate: %s\n", oneLine(result.GetNote()))
+		} else {
+			out.WriteString("forgegate: nothing is pushed yet. A person must approve this push, and it lands when they do.\n" + list(result.GetHolds()))
+		}
 		fmt.Fprintf(&out, "Approval %s: %s\n", oneLine(result.GetApprovalId()), oneLine(result.GetApprovalUrl()))
 	} else if result.GetNote() != "" {
 		fmt.Fprintf(&out, "forgegate: %s\n", oneLine(result.GetNote()))

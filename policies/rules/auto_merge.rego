@@ -24,7 +24,7 @@ hold contains {
 }
 
 hold contains {
-	"message": sprintf("the pull request of branch %s will merge by itself once its checks pass", [input.branch.name]),
+	"message": sprintf("a pull request will merge by itself once the checks of branch %s pass", [input.branch.name]),
 	"fix": "Wait for a person.",
 	"key": "checks",
 } if {

@@ -6,7 +6,7 @@ import data.settings
 
 hold contains {
 	"message": sprintf("branch %s was not made by this caller", [input.branch.name]),
-	"fix": "Wait for a person, or commit to a new branch of your own.",
+	"fix": _fix[input.branch.change],
 	"key": "not own",
 	"branch": input.branch.name,
 	"clearance": "branch",
@@ -28,6 +28,11 @@ hold contains {
 	input.branch.auto_merge
 	input.branch.change in {"update", "rewrite"}
 	not input.branch.auto_merge_cleared
+}
+
+_fix := {
+	"update": "Wait for a person, or commit to a new branch of your own.",
+	"rewrite": "Wait for a person, or add commits on top: a clearance or a call on you covers only that.",
 }
 
 # Leave to add to a branch is no leave to rewrite it.

@@ -9,7 +9,7 @@ deny contains {
 	"message": sprintf("%s is a key or environment file", [file.path]),
 	"fix": "Leave it out. Put placeholders in a file such as .env.example instead.",
 	"paths": [file.path],
-	"final": file.binary, # An approver could not read it.
+	"final": file.unreadable,
 } if {
 	some file in input.files
 	forgegate.match(settings.files.keys, file.path)

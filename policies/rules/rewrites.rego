@@ -15,7 +15,7 @@ deny contains {
 
 hold contains {
 	"message": sprintf("this would drop or change others' commits: %s", [lib.some_of(input.branch.others_commits)]),
-	"fix": "Wait for a person, or fetch the branch and build on those commits as they are.",
+	"fix": "Wait for a person, or keep those commits as they are.",
 } if {
 	input.branch.change == "rewrite"
 	input.branch.others_commits != []

@@ -48,6 +48,8 @@ func TestAskTurnsSomeRefusalsIntoHolds(t *testing.T) {
 	assert.NotContains(t, failure(w.UpdateIssue(w.claude, &pb.UpdateIssueRequest{Repo: repo, IssueNumber: 1, AddLabels: []string{"lgtm"}})), "`ask`")
 	w.expect("refused guarded_labels")(w.UpdateIssue(w.claude, asking(&pb.UpdateIssueRequest{Repo: repo, IssueNumber: 1, AddLabels: []string{"lgtm"}})))
 	w.expect("refused key_files")(w.CommitFiles(w.claude, asking(put("work", "cert.p12", "\x00\x01"))))
+	w.expect("refused key_files")(w.CommitFiles(w.claude, asking(&pb.CommitFilesRequest{Repo: app, Branch: "work", Message: "Key", Files: []*pb.FileChange{{Path: "aes.key", ContentBase64: new("/+7dzA==")}}})))
+	assert.NotContains(t, failure(w.CommitFiles(w.claude, put("main", ".env", "PORT=80\n"))), "`ask`")
 	w.expect("refused protected_branches")(w.CommitFiles(w.claude, asking(put("main", ".env", "PORT=80\n"))))
 	w.expect("refused secrets")(w.CommitFiles(w.claude, asking(put("work", ".env", "TOKEN="+w.botToken))))
 	w.expect("refused secrets")(w.CommitFiles(w.claude, with(put("work", ".env", "PORT=80\n"), "ask", w.botToken).(*pb.CommitFilesRequest)))
@@ -88,6 +90,25 @@ func TestApprovedContentIsNotHeldAgain(t *testing.T) {
 	w.expect("held held_files")(c.at("main").commit("Elsewhere", map[string]string{workflow + ".yml": "2"}).push(w.claude, "work"))
 	w.pass(73 * time.Hour)
 	w.expect("held held_files")(c.at("work").amend("Too late").push(w.claude, "work"))
+}
+
+func TestOnlyWhatAnApprovedWriteLeftIsApproved(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	c := w.clone(app).commit("Bad", map[string]string{workflow: "bad"}).commit("Good", map[string]string{workflow: "good"})
+	w.approve(w.held(c.push(w.claude, "work")))
+	c.git("reset", "--quiet", "--hard", "HEAD~")
+	w.expect("held gained_files")(c.push(w.claude, "work"))
+	w.expect("held held_files")(c.amend("Reworded").push(w.claude, "work"))
+
+	w.approve(w.held(c.at("work").commit("Better", map[string]string{workflow: "better"}).push(w.claude, "work")))
+	c.git("reset", "--quiet", "--soft", "origin/main")
+	w.done(c.commit("Two approvals, squashed", nil).push(w.claude, "work"))
+
+	w.person("work", map[string]string{workflow: "good"})
+	w.expect("held held_files")(c.at("work").commit("Overrule the reviewer", map[string]string{workflow: "better"}).push(w.claude, "work"))
+	w.done(c.at("work").commit("Mine", map[string]string{"a": "1"}).push(w.claude, "work"))
+	w.done(c.amend("The reviewer's workflow is no gain").push(w.claude, "work"))
 }
 
 func TestARejectionTakesApprovedContentBack(t *testing.T) {

@@ -114,7 +114,8 @@ func (g *Gate) wire(cfg Config) error {
 	g.audit, sources.Exposed = log, log.Exposed
 	g.recovery = &recovery.Recovery{Sources: sources, Store: db, Audit: log, Settle: cfg.Settle}
 	steps := &pipeline.Pipeline{Sources: sources, Store: db, Audit: log, Recovery: g.recovery, Announce: g.announcer(cfg.Webhook)}
-	g.approvals = &approval.Desk{Sources: sources, Store: db, Audit: log, Write: steps.Result}
+	g.approvals = &approval.Desk{Sources: sources, Store: db, Audit: log, Write: steps.Result, Announce: steps.Announce}
+	steps.Reconsider = g.approvals.Reconsider
 	g.api = &server.Server{
 		Sources: sources, Store: db, Tokens: g.tokens, Door: admission.New(cfg.MemoryBytes, cfg.Metrics), Audit: log, Pipeline: steps, Approvals: g.approvals,
 		Handoffs: &handoff.Desk{Sources: sources, Store: db, Pipeline: steps}, SignIn: signIn, Metrics: server.NewMetrics(cfg.Metrics),

@@ -72,8 +72,13 @@ func TestRerunChecks(t *testing.T) {
 
 	fail("work", "CI", "test")
 	w.app.SetAutoMerge(2, true)
+	w.done(w.CreateBranch(w.claude, &pb.CreateBranchRequest{Repo: app, Branch: "same", Base: "work"}))
+	w.app.StartRun("same", "Docs")
+	fail("same", "Docs", "docs")
+	w.expect("held auto_merge")(rerun("same", ""))
+	assert.Contains(t, failure(rerun("work", "tset")), "no check")
 	w.approve(w.expect("held auto_merge")(rerun("work", "")).GetApprovalId())
-	assert.Equal(t, []string{"preview failure", "lint pending", "test pending"}, states("work"))
+	assert.Equal(t, []string{"preview failure", "lint pending", "test pending", "docs failure"}, states("work"))
 }
 
 func TestRequestingChangesOfTheSameAccountIsAComment(t *testing.T) {

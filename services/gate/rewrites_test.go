@@ -1,6 +1,7 @@
 package gate_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 
 	"forgegate/practice"
 	pb "forgegate/proto/forgegate/v1"
+	"forgegate/tests/rig"
 )
 
 func (c *clone) amend(message string) *clone {
@@ -47,7 +49,14 @@ func TestWhoseACommitIsComesFromTheStore(t *testing.T) {
 	assert.Equal(t, "this would drop or change others' commits: "+theirs[:10]+" A fix under the agent's name", held.GetHolds()[0].GetMessage())
 	w.expect("held branch_ownership rewrites")(c.push(w.agent("codex"), "work"))
 	require.Equal(t, "done", w.approve(held.GetApprovalId()).GetState())
-	w.done(c.rebase("--force-rebase", "--committer-date-is-author-date", "origin/main").amend("Nobody is asked twice").push(w.claude, "work"))
+	w.person("main", map[string]string{"e": "5"})
+	w.done(c.rebase("origin/main").amend("Nobody is asked twice").push(w.claude, "work"))
+	c.git("reset", "--quiet", "--hard", "HEAD~")
+	w.done(c.push(w.claude, "work"))
+	c.git("rm", "--quiet", "a")
+	w.expect("held rewrites")(c.amend("A fix under the agent's name").push(w.claude, "work"))
+	c.git("reset", "--quiet", "--hard", "HEAD~")
+	w.expect("held rewrites")(c.push(w.claude, "work"))
 }
 
 func TestUpdateBranchDoesNotEndRewriting(t *testing.T) {
@@ -93,6 +102,26 @@ func TestOthersCommitsThatTheCallerTookInMustStayOnTheForge(t *testing.T) {
 	w.expect("held branch_deletion")(w.DeleteBranch(w.claude, &pb.DeleteBranchRequest{Repo: app, Branch: "copy"}))
 }
 
+func TestFollowingWhatOthersDidToTheBase(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	number := w.personsPull("base", practice.Pull{})
+	w.done(w.CommitFiles(w.claude, from("base", addFile("work", "mine"))))
+	person, c := w.clone(app).at("base"), w.clone(app)
+	person.git("commit", "--quiet", "--amend", "--no-edit")
+	person.pushAsPerson("base")
+	w.done(c.at("work").rebase("--onto", "origin/base", "HEAD~").push(w.claude, "work"))
+
+	w.person("base", map[string]string{"more": "1"})
+	(&rig.PracticeServer{Forge: w.forge}).API(t, w.botToken, "PUT", fmt.Sprint("/repos/", app, "/pulls/", number, "/merge"), rig.Object{"merge_method": "squash"}, nil)
+	c.git("push", "--quiet", "--delete", "origin", "base")
+	w.done(c.rebase("--onto", "origin/main", "HEAD~").push(w.claude, "work"))
+
+	w.person("work", map[string]string{"fix": "1"})
+	person.at("work").pushAsPerson("main")
+	w.done(w.DeleteBranch(w.claude, &pb.DeleteBranchRequest{Repo: app, Branch: "work"}))
+}
+
 func TestRewriteOwnOffStillRefuses(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, policy{"settings.yaml": "branches: {rewrite_own: false}"})
@@ -134,12 +163,15 @@ func TestAnInvitation(t *testing.T) {
 		w.expect(want)(w.CommitFiles(w.claude, addFile("theirs", time.Now().Format("150405.000000"))))
 	}
 	say("bot", "@claude is called by someone else")
-	for _, body := range []string{"Ask @claude", "> @claude fix this", "@claude-2 fix this", "@claude/team fix this", "`@claude` fix", "@claude.ai is a site"} {
+	for _, body := range []string{"Ask @claude", "> @claude fix this", "@claude-2 fix this", "@claude/team fix this", "`@claude` fix", "@claude.ai is a site", "@claude's commit broke it", "    @claude fix"} {
 		say("alice", body)
 	}
-	write("held branch_ownership")
+	early := w.held(w.CommitFiles(w.claude, addFile("theirs", "early")))
+	assert.Equal(t, early, w.held(w.CommitFiles(w.claude, addFile("theirs", "early"))))
 
 	say("alice", "@Claude, fix this")
+	w.done(w.CommitFiles(w.claude, addFile("theirs", "early")))
+	assert.Equal(t, "done", w.show(early).GetState())
 	w.expect("held branch_ownership")(w.CommitFiles(w.agent("codex"), addFile("theirs", "a")))
 	write("done")
 	write("done")
@@ -155,6 +187,10 @@ func TestAnInvitation(t *testing.T) {
 	write("held branch_ownership")
 
 	say("alice", "@claude go on")
+	write("done")
+	w.app.EditIssue(number, func(i *practice.Issue) { i.Closed = true })
+	write("held branch_ownership")
+	w.app.EditIssue(number, func(i *practice.Issue) { i.Closed = false })
 	write("done")
 	w.pass(25 * time.Hour)
 	write("held branch_ownership")

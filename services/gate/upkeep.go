@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc/health"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 
+	"forgegate/services/gate/internal/approval"
 	"forgegate/services/gate/internal/audit"
 	"forgegate/services/gate/internal/store"
 )
@@ -19,6 +20,7 @@ func (g *Gate) Start() {
 	g.background.Go(func() { policy.Watch(g.ctx) })
 	g.every(time.Second, "recovery", func() error { return g.recover(g.ctx, g.background.Go) })
 	g.every(audit.FlushEvery, "counting repeats", func() error { return g.audit.Flush(g.ctx) })
+	g.every(approval.LandedEvery, "looking for landed holds", func() error { return g.approvals.CloseLanded(g.ctx) })
 	g.every(time.Hour, "retention", func() error { return db.Prune(g.ctx, store.Retention(policy.Current().Retention())) })
 	g.every(2*time.Second, "the store's check", func() error {
 		err, status := db.Ping(g.ctx), healthpb.HealthCheckResponse_SERVING

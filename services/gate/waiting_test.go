@@ -66,7 +66,7 @@ func TestAWaitingPullRequestNeedsItsOwnApprovalAndBothBranches(t *testing.T) {
 	w := newWorld(t, rule(`hold contains "look" if input.action == "create_pull_request"`))
 	c := w.clone(app)
 	lower := w.held(c.commit("Lower", map[string]string{workflow: "1"}).push(w.claude, "lower"))
-	upper := w.held(c.commit("Upper", map[string]string{"a": "1"}).push(w.claude, "upper"))
+	upper := w.held(c.commit("Upper", map[string]string{instructions: "1"}).push(w.claude, "upper"))
 	first, second := w.held(w.CreatePullRequest(w.claude, pullFrom("lower", ""))), w.held(w.CreatePullRequest(w.claude, pullFrom("upper", "lower")))
 	assert.Equal(t, "waiting", w.approve(second).GetState())
 	require.Equal(t, "done", w.approve(upper).GetState())
@@ -137,4 +137,58 @@ func TestAnAgentListsAndWithdrawsItsOwnHolds(t *testing.T) {
 	assert.Contains(t, failure(w.Approve(w.admin, &pb.ApproveRequest{Id: first, Sha256: w.show(first).GetSha256()})), "withdrawn already")
 	w.approve(latest)
 	assert.Contains(t, failure(w.WithdrawApproval(w.claude, &pb.WithdrawApprovalRequest{ApprovalId: latest})), "done already")
+}
+
+func TestAStackAsksOnce(t *testing.T) {
+	t.Parallel()
+	for want, rejected := range map[string]bool{"done": false, "stopped": true} {
+		w := newWorld(t, nil)
+		c := w.clone(app)
+		a := w.held(c.commit("A", map[string]string{workflow: "1"}).push(w.claude, "a"))
+		b := w.held(c.commit("B", map[string]string{"b": "1"}).push(w.claude, "b"))
+		top := w.held(c.commit("C", map[string]string{"c": "1"}).push(w.claude, "c"))
+		mistyped := w.held(w.CreatePullRequest(w.claude, pullFrom("c", "b")))
+		pull := w.held(w.CreatePullRequest(w.claude, with(pullFrom("c", "b"), "title", "Better").(*pb.CreatePullRequestRequest)))
+		assert.Equal(t, []string{"waiting", "waiting", "superseded"}, []string{w.show(b).GetState(), w.show(top).GetState(), w.show(mistyped).GetState()})
+		if rejected {
+			require.NoError(t, second(w.Reject(w.admin, &pb.RejectRequest{Id: a, Reason: "No."})))
+		} else {
+			w.approve(a)
+			w.done(w.CommitFiles(w.claude, addFile("b", "more")))
+			w.done(c.amend("The top, although the bottom has moved").push(w.claude, "c"))
+		}
+		assert.Equal(t, []string{want, want, want}, []string{w.show(b).GetState(), w.show(top).GetState(), w.show(pull).GetState()})
+	}
+}
+
+func TestAStackedPushThatIsStillHeldGoesToAPerson(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	c := w.clone(app)
+	w.held(c.commit("A", map[string]string{workflow: "bad"}).push(w.claude, "a"))
+	b := w.held(c.commit("B", map[string]string{"b": "1"}).push(w.claude, "b"))
+	w.approve(w.held(c.at("main").commit("A", map[string]string{workflow: "good"}).push(w.claude, "a")))
+	assert.Equal(t, "pending", w.show(b).GetState())
+	assert.Empty(t, w.app.Head("b"))
+}
+
+func TestAPullRequestEndsWithAPushThatAnotherWriteOvertakes(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	w.held(w.clone(app).commit("Much work", map[string]string{workflow: "1"}).push(w.claude, "work"))
+	pull := w.held(w.CreatePullRequest(w.claude, pullFrom("work", "")))
+	w.done(w.CommitFiles(w.claude, addFile("work", "a")))
+	assert.Equal(t, "stopped", w.outcome(pull).GetState())
+}
+
+func TestAHoldThatLandedRoundTheGateNeedsNoPerson(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, policy{"settings.yaml": "branches: {hold: [work]}"})
+	c := w.clone(app).commit("One", map[string]string{"a": "1"})
+	branch, pull := w.held(c.push(w.claude, "work")), w.held(w.CreatePullRequest(w.claude, pullFrom("work", "")))
+	assert.Equal(t, "pending", w.outcome(branch).GetState())
+	c.pushAsPerson("work")
+	assert.Equal(t, "done", w.outcome(branch).GetState())
+	w.pass(time.Second)
+	assert.Equal(t, "done", w.outcome(pull).GetState())
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"mime/multipart"
 	"net/http"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -29,6 +31,8 @@ func TestAForksCommitsAreReadButNotBuiltOn(t *testing.T) {
 	round.git("fetch", fork.dir, "idea")
 	assert.Contains(t, round.refused("push", "origin", head+":refs/heads/round"), "outsiders_commits")
 
+	claude.does("create_branch", obj{"branch": ref[len("refs/"):]})
+	assert.NotEmpty(t, claude.readFile(ref[len("refs/"):], "first.py").GetContent(), "no branch hides it")
 	for _, name := range []string{head, head[:8], ref, earlier} {
 		found := ask[pb.SearchCodeResponse](claude, "search_code", obj{"ref": name, "query": "by user", "path": "first.py"})
 		assert.True(t, len(found.GetMatches()) == 1 && found.GetUntrusted(), name)
@@ -48,6 +52,7 @@ func TestAForksCommitsAreReadButNotBuiltOn(t *testing.T) {
 		work.git("fetch", "origin", "refs/pull/*/head:refs/remotes/pulls/*")
 		work.git("switch", "--detach", earlier)
 		work.commit("Mine", map[string]string{"mine": version})
+		require.NoError(t, os.RemoveAll(filepath.Join(w.config.DataDir, "cache", "repos"))) // As at another gate.
 		assert.Contains(t, work.refused("push", "origin", "HEAD:refs/heads/mine"), "outsiders_commits")
 	}
 

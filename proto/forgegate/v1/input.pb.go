@@ -967,6 +967,8 @@ type FileFacts struct {
 	ImportedBy []string `protobuf:"bytes,20,rep,name=imported_by,json=importedBy,proto3" json:"imported_by,omitempty"`
 	// The rules under which a person has lately approved this very change, by this caller to this branch.
 	ApprovedUnder []string `protobuf:"bytes,21,rep,name=approved_under,json=approvedUnder,proto3" json:"approved_under,omitempty"`
+	// For one of `files.keys`: it is not UTF-8 text of up to 1 MB, so an approver could not read it.
+	Unreadable    bool `protobuf:"varint,22,opt,name=unreadable,proto3" json:"unreadable,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1146,6 +1148,13 @@ func (x *FileFacts) GetApprovedUnder() []string {
 		return x.ApprovedUnder
 	}
 	return nil
+}
+
+func (x *FileFacts) GetUnreadable() bool {
+	if x != nil {
+		return x.Unreadable
+	}
+	return false
 }
 
 type TargetFacts struct {
@@ -1856,7 +1865,7 @@ const file_forgegate_v1_input_proto_rawDesc = "" +
 	"\x05merge\x18\x04 \x01(\bR\x05merge\x12\x12\n" +
 	"\x04root\x18\x05 \x01(\bR\x04root\x12%\n" +
 	"\x0epicked_message\x18\x06 \x01(\tR\rpickedMessage\x12!\n" +
-	"\foutside_pull\x18\a \x01(\x05R\voutsidePull\"\xe0\x04\n" +
+	"\foutside_pull\x18\a \x01(\x05R\voutsidePull\"\x80\x05\n" +
 	"\tFileFacts\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
 	"\x06status\x18\x02 \x01(\tR\x06status\x12\x12\n" +
@@ -1883,7 +1892,10 @@ const file_forgegate_v1_input_proto_rawDesc = "" +
 	"\tlinked_as\x18\x13 \x03(\tR\blinkedAs\x12\x1f\n" +
 	"\vimported_by\x18\x14 \x03(\tR\n" +
 	"importedBy\x12%\n" +
-	"\x0eapproved_under\x18\x15 \x03(\tR\rapprovedUnder\"\xeb\x01\n" +
+	"\x0eapproved_under\x18\x15 \x03(\tR\rapprovedUnder\x12\x1e\n" +
+	"\n" +
+	"unreadable\x18\x16 \x01(\bR\n" +
+	"unreadable\"\xeb\x01\n" +
 	"\vTargetFacts\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x05R\x06number\x12\x10\n" +

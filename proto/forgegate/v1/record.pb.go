@@ -728,7 +728,7 @@ type Approval struct {
 	// One line that says what would happen.
 	Summary string       `protobuf:"bytes,7,opt,name=summary,proto3" json:"summary,omitempty"`
 	Holds   []*Violation `protobuf:"bytes,8,rep,name=holds,proto3" json:"holds,omitempty"`
-	// Lists have no diff, and of a plan only where it moves a branch.
+	// Lists have no diff, and of a plan only the branches.
 	Plan *Plan `protobuf:"bytes,9,opt,name=plan,proto3" json:"plan,omitempty"`
 	// The change as a unified diff: of each commit's files, or of an edited text.
 	Diff string `protobuf:"bytes,10,opt,name=diff,proto3" json:"diff,omitempty"`
@@ -754,9 +754,9 @@ type Approval struct {
 	Settles []string `protobuf:"bytes,22,rep,name=settles,proto3" json:"settles,omitempty"`
 	// The agent's reason for asking, in its own words. Nothing has checked them.
 	Ask string `protobuf:"bytes,23,opt,name=ask,proto3" json:"ask,omitempty"`
-	// For a pull request: the hold that makes its branch, and must land first.
+	// The hold that must land first: that of a pull request's branch, or of the branch below in a stack.
 	Behind string `protobuf:"bytes,24,opt,name=behind,proto3" json:"behind,omitempty"`
-	// The pull requests that wait behind this hold. The hash does not cover them.
+	// The writes that wait behind this hold. The hash does not cover them.
 	Followers     []*Follower `protobuf:"bytes,25,rep,name=followers,proto3" json:"followers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

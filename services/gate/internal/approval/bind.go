@@ -13,17 +13,20 @@ import (
 	"forgegate/services/gate/internal/fault"
 	"forgegate/services/gate/internal/names"
 	"forgegate/services/gate/internal/ops"
-	"forgegate/services/gate/internal/store"
 )
 
 // Bind stops an approved write that is no longer what the person saw, or that is now held for another reason.
 func Bind(ctx context.Context, w *facts.World, write *ops.Write, holds []*pb.Violation) error {
 	shown := w.Call.Approved.Approval
-	if hold := firstUnseen(holds, shown.GetHolds()); hold != nil {
+	seen := shown.GetHolds()
+	if !w.Call.ByPerson() {
+		seen = nil
+	}
+	if hold := firstUnseen(holds, seen); hold != nil {
 		return stopped(fmt.Sprintf("it is now also held by %s (%s)", hold.GetRule(), hold.GetMessage()))
 	}
-	if shown.GetDecidedBy() == store.ByPolicy {
-		return nil // It only waited, and nobody was asked.
+	if len(shown.GetHolds()) == 0 {
+		return nil // It only waited for its branch.
 	}
 	same := proto.Equal(boundPart(write.Plan), boundPart(shown.GetPlan()))
 	if update := write.Plan.GetRefUpdate(); update != nil {

@@ -23,14 +23,14 @@ func Answer(w *facts.World, held *pb.Approval) *pb.WriteResult {
 		Note: "Nothing is done yet: this waits for a person. Give them approval_url, and call get_approval for the outcome.",
 	}
 	if held.GetState() == store.Waiting {
-		result.Note = waitsBehind(held)
+		result.Note, result.Holds = waitsBehind(held), nil
 	}
 	return result
 }
 
 func waitsBehind(held *pb.Approval) string {
-	return "Nothing is done yet: this waits for its branch, which approval " + held.GetBehind() +
-		" makes. It is opened once a person has approved that, with no further call of yours."
+	return "Nothing is done yet: this builds on the write that waits for approval " + held.GetBehind() +
+		". It goes on once a person has approved that, with no further call of yours."
 }
 
 // link leads to the page on which a person is needed.
@@ -55,10 +55,13 @@ func (d *Desk) Outcome(ctx context.Context, w *facts.World, req *pb.GetApprovalR
 	if id == "" {
 		return d.listOwn(ctx, w, req.GetPageToken())
 	}
-	if _, err := d.Own(ctx, w, id); err != nil {
-		return nil, err
+	held, err := d.Own(ctx, w, id)
+	if err == nil && (held.GetState() == store.Pending || held.GetState() == store.Expired) {
+		err = d.closeIfLanded(ctx, held)
 	}
-	held, err := d.awaitClosed(ctx, id, time.Duration(req.GetWaitSeconds())*time.Second)
+	if err == nil {
+		held, err = d.awaitClosed(ctx, id, time.Duration(req.GetWaitSeconds())*time.Second)
+	}
 	if err != nil {
 		return nil, err
 	}

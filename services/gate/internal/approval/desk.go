@@ -27,6 +27,8 @@ type Desk struct {
 	Audit   *audit.Log
 	// Write takes a write through the pipeline.
 	Write func(context.Context, *facts.World, ops.Request) (*pb.WriteResult, error)
+	// Announce is told of a hold that comes to need a person, and must not block.
+	Announce func(held *pb.Approval, url string)
 
 	// performing has the ids of the approved writes that this gate is performing.
 	performing sync.Map
@@ -112,10 +114,7 @@ func (d *Desk) Approve(ctx context.Context, w *facts.World, req *pb.ApproveReque
 	switch {
 	case err == nil:
 		admission.Commit(ctx)
-		err = d.perform(ctx, id)
-		for _, follower := range held.GetFollowers() {
-			err = cmp.Or(err, d.perform(ctx, follower.GetId()))
-		}
+		err = d.performWithFollowers(ctx, id)
 	case errors.Is(err, store.ErrClaimed):
 		// Someone else was first. If they approved too, both see the one outcome.
 		if held.GetState() != store.Waiting {

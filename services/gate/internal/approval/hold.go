@@ -1,10 +1,9 @@
 // Package approval has the life of a held write: it is prepared for a person (hold.go), decided
 // (desk.go), performed when approved (resume.go), and bound to what the person saw (bind.go).
-// Its caller follows or withdraws it (caller.go), or overtakes it with a newer write (overtake.go).
+// Its caller follows or withdraws it (caller.go), or overtakes it with a newer write (overtake.go). Some need no person in the end (behind.go).
 package approval
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -41,11 +40,8 @@ func Prepare(ctx context.Context, w *facts.World, write *ops.Write, decision aud
 		Summary: w.Mask(write.Summary), Holds: holds, Plan: write.Plan, PrivateRepos: privateRepos(w, holds), Settles: heldFiles(w, write, holds),
 		CreatedAt: timestamppb.New(w.Now()), ExpiresAt: timestamppb.New(w.Now().Add(w.Rules.HoldFor())), Ask: decision.Input.GetAsk(),
 	}
-	if first := write.Behind; first != nil {
-		shown.Behind, shown.ExpiresAt = first.GetId(), first.GetExpiresAt()
-		if len(holds) == 0 {
-			shown.State = store.Waiting
-		}
+	if write.Behind != nil {
+		WaitBehind(shown, write.Behind, len(holds) == 0)
 	}
 	shown.PrivateRepoUrls = names.Of(shown.GetPrivateRepos(), func(repo string) string { return string(w.KeyOf(repo)) })
 	for _, kind := range []string{clearsBranch, clearsAutoMerge} {
@@ -70,7 +66,7 @@ func Prepare(ctx context.Context, w *facts.World, write *ops.Write, decision aud
 // maxSettled bounds the files that one approval settles. Further ones are asked about again.
 const maxSettled = 1000
 
-// heldFiles returns the versions of the files that the holds are about.
+// heldFiles returns the versions that a write leaves of the files that the holds are about.
 func heldFiles(w *facts.World, write *ops.Write, holds []*pb.Violation) (versions []string) {
 	held := map[string]bool{}
 	for _, hold := range holds {
@@ -82,35 +78,33 @@ func heldFiles(w *facts.World, write *ops.Write, holds []*pb.Violation) (version
 		if change == nil {
 			continue
 		}
-		for _, commit := range change.Update.GetCommits() {
-			for _, file := range commit.GetFiles() {
-				if held[file.GetPath()] && len(versions) < maxSettled {
-					versions = append(versions, w.FileVersion(write.Content.Branch, file))
-				}
+		for path, file := range facts.LastChanges(change.Update) {
+			if held[path] {
+				versions = append(versions, w.FileVersion(write.Content.Branch, file))
 			}
 		}
 	}
-	return versions
+	slices.Sort(versions)
+	return versions[:min(len(versions), maxSettled)]
 }
 
-// heldChanges returns each change to a file that a hold is about, and all of a file's changes as one, which is what a squash makes of them.
+// heldChanges returns each change to a file that a hold is about.
 func heldChanges(held *pb.Approval) (changes []store.HistoryItem) {
-	rules, first := map[string][]string{}, map[string]*pb.PlannedFile{}
+	update, rules := held.GetPlan().GetRefUpdate(), map[string][]string{}
 	for _, hold := range held.GetHolds() {
 		for _, path := range hold.GetSubjects().GetPaths() {
 			rules[path] = append(rules[path], hold.GetRule())
 		}
 	}
-	for _, commit := range held.GetPlan().GetRefUpdate().GetCommits() {
+	last := facts.LastChanges(update)
+	for _, commit := range update.GetCommits() {
 		for _, file := range commit.GetFiles() {
-			path := file.GetPath()
-			first[path] = cmp.Or(first[path], file)
-			for _, rule := range rules[path] {
-				changes = append(changes, store.ApprovedChange(facts.FileChange(path, file, file), rule), store.ApprovedChange(facts.FileChange(path, first[path], file), rule))
+			for _, rule := range rules[file.GetPath()] {
+				from, to := facts.Contents(file)
+				changes = append(changes, store.ApprovedChange{From: from, To: to, Last: last[file.GetPath()] == file, Rule: rule}.Item())
 			}
 		}
 	}
-	changes = slices.Compact(changes)
 	return changes[:min(len(changes), maxSettled)]
 }
 
@@ -171,7 +165,7 @@ func CheckStorable(w *facts.World, request proto.Message, allowed []*pb.SecretFi
 				refusal = fault.Refuse(&pb.Violation{
 					Rule:    "secrets",
 					Message: fmt.Sprintf("this must wait for a person, and cannot be stored with the secret (%s) in %s", found.Kind, field),
-					Fix:     "Send it without the secret: as edits that do not quote it, or as the file's whole new content.",
+					Fix:     "Send it without the secret. For a file, send edits that do not quote it, or the whole new content.",
 				})
 			}
 		}

@@ -73,12 +73,12 @@ func (d *Desk) perform(ctx context.Context, id string) error {
 	if result := landed(ctx, w, held.Approval.GetPlan()); result != nil {
 		return d.Store.Change(ctx, func(tx *store.Tx) error { return tx.Fulfil(id, result) })
 	}
-	var result *pb.WriteResult
-	err = d.Audit.Fail(ctx, w, audit.Decision{}, fault.Guard(func() (err error) {
-		result, err = d.writeAgain(ctx, w, held.Request)
-		return err
-	}))
-	switch {
+	result, err := d.writeAgain(ctx, w, held.Request)
+	if errors.Is(err, ErrStillHeld) {
+		d.Announce(held.Approval, link(w, held.Approval))
+		return d.unlessClosed(ctx, func(tx *store.Tx) error { return tx.Reopen(id) })
+	}
+	switch err = d.Audit.Fail(ctx, w, audit.Decision{}, err); {
 	case err == nil && result.GetStatus() == store.Held: // It needs a second branch, whose hold the result names.
 		return d.unlessClosed(ctx, func(tx *store.Tx) error { return tx.Postpone(id, result.GetApprovalId()) })
 	case err == nil:
@@ -89,7 +89,7 @@ func (d *Desk) perform(ctx context.Context, id string) error {
 	return d.conclude(ctx, id, store.Stopped, err.Error())
 }
 
-func (d *Desk) writeAgain(ctx context.Context, w *facts.World, request proto.Message) (*pb.WriteResult, error) {
+func (d *Desk) writeAgain(ctx context.Context, w *facts.World, request proto.Message) (result *pb.WriteResult, err error) {
 	revoked, err := d.Store.Revoked(ctx, w.Call.Caller.GetId())
 	if err != nil {
 		return nil, err
@@ -100,7 +100,11 @@ func (d *Desk) writeAgain(ctx context.Context, w *facts.World, request proto.Mes
 	if err := d.checkCurrentToken(ctx, w); err != nil {
 		return nil, err
 	}
-	return d.Write(ctx, w, ops.Request{Message: request.(ops.Message)})
+	err = fault.Guard(func() (err error) {
+		result, err = d.Write(ctx, w, ops.Request{Message: request.(ops.Message)})
+		return err
+	})
+	return result, err
 }
 
 func (d *Desk) conclude(ctx context.Context, id, state, reason string, rows ...*pb.Record) error {

@@ -40,9 +40,13 @@ func (i inspection) files(ctx context.Context, content Content) error {
 	if err != nil {
 		return err
 	}
-	approved, err := i.w.approvedChanges(ctx, content.Branch)
+	approved, err := i.w.approvedChanges(ctx, i.in.GetBranch())
 	if err != nil {
 		return err
+	}
+	var last map[string]*pb.PlannedFile
+	if len(approved) > 0 {
+		last = LastChanges(content.Objects.Update)
 	}
 	replaced, patterns := replacedWhole(content.Objects.Update), i.w.Rules.Patterns()
 	var matches []string
@@ -65,7 +69,12 @@ func (i inspection) files(ctx context.Context, content Content) error {
 	}
 	return content.Objects.Files(ctx, func(_ int, planned *pb.PlannedFile, file *pb.FileFacts) error {
 		if len(approved) > 0 {
-			file.ApprovedUnder = approved[FileChange(planned.GetPath(), planned, planned)]
+			file.ApprovedUnder = approved.rules(planned, last[planned.GetPath()] == planned)
+		}
+		if file.GetKind() == "file" && i.w.Rules.IsKeyFile(file.GetPath()) {
+			if file.Unreadable, err = content.Objects.Unreadable(ctx, planned); err != nil {
+				return err
+			}
 		}
 		file.Matches, matches = matches, nil
 		file.LinkedAs, file.ImportedBy = aliases.Of(file.GetPath())

@@ -20,9 +20,20 @@ func (w *World) FileVersion(branch string, file *pb.PlannedFile) string {
 	return hashOf(string(w.Key.Branch(branch)), file.GetPath(), file.GetNewMode(), file.GetNewBlob())
 }
 
-// FileChange names a change from one content of a file to another.
-func FileChange(path string, from, to *pb.PlannedFile) string {
-	return hashOf(path, from.GetOldMode(), from.GetOldBlob(), to.GetNewMode(), to.GetNewBlob())
+// Contents name a path's content before and after a change.
+func Contents(file *pb.PlannedFile) (from, to string) {
+	return hashOf(file.GetPath(), file.GetOldMode(), file.GetOldBlob()), hashOf(file.GetPath(), file.GetNewMode(), file.GetNewBlob())
+}
+
+// LastChanges returns the last change that some commits make to each path.
+func LastChanges(update *pb.RefUpdate) map[string]*pb.PlannedFile {
+	last := map[string]*pb.PlannedFile{}
+	for _, commit := range update.GetCommits() {
+		for _, file := range commit.GetFiles() {
+			last[file.GetPath()] = file
+		}
+	}
+	return last
 }
 
 func hashOf(parts ...string) string { return store.SHA256([]byte(strings.Join(parts, "\x00")))[:32] }
@@ -31,7 +42,7 @@ func hashOf(parts ...string) string { return store.SHA256([]byte(strings.Join(pa
 func (w *World) Settled(ctx context.Context, branches []string, file *pb.PlannedFile) (bool, error) {
 	for _, branch := range branches {
 		version := w.FileVersion(branch, file)
-		if held := w.Call.Approved; held != nil && slices.Contains(held.Approval.GetSettles(), version) {
+		if w.Call.ByPerson() && slices.Contains(w.Call.Approved.Approval.GetSettles(), version) {
 			return true, nil
 		}
 		if at, err := w.sources.Store.Recall(ctx, store.Settled(version)); err != nil || !at.IsZero() {
@@ -41,9 +52,37 @@ func (w *World) Settled(ctx context.Context, branches []string, file *pb.Planned
 	return false, nil
 }
 
-// approvedChanges returns, for each FileChange that a person has lately let the caller make to a branch, the rules that had held it.
-func (w *World) approvedChanges(ctx context.Context, branch string) (map[string][]string, error) {
-	return w.sources.Store.ApprovedChanges(ctx, w.Call.Caller.GetId(), w.Key.Branch(branch), w.Call.Operation)
+// approvedChanges has the changes that people have lately let the caller make to a branch, by the content that each starts from.
+type approvedChanges map[string][]store.ApprovedChange
+
+func (w *World) approvedChanges(ctx context.Context, branch *pb.BranchFacts) (approvedChanges, error) {
+	// If it has landed and others have written since, adding it again may overrule them.
+	onlyUnlanded := branch.GetChange() == "update" && !branch.GetSoleWriter()
+	all, err := w.sources.Store.ApprovedChanges(ctx, w.Call.Caller.GetId(), w.Key.Branch(branch.GetName()), w.Call.Operation, onlyUnlanded)
+	approved := approvedChanges{}
+	for _, change := range all {
+		approved[change.From] = append(approved[change.From], change)
+	}
+	return approved, err
+}
+
+// rules returns those under which approved changes, one or several in a row, lead from a file's old content to its new.
+// The last change to a path must end as an approved write did, and not at a content that only came and went.
+func (a approvedChanges) rules(file *pb.PlannedFile, last bool) (rules []string) {
+	from, to := Contents(file)
+	seen := map[store.ApprovedChange]bool{}
+	for next := slices.Clone(a[from]); len(next) > 0; next = next[1:] {
+		change := next[0]
+		if seen[change] {
+			continue
+		}
+		if seen[change] = true; change.To == to && (change.Last || !last) {
+			rules = append(rules, change.Rule)
+		}
+		next = append(next, slices.DeleteFunc(slices.Clone(a[change.To]), func(other store.ApprovedChange) bool { return other.Rule != change.Rule })...)
+	}
+	slices.Sort(rules)
+	return slices.Compact(rules)
 }
 
 // OpenHolds returns the caller's other writes to a branch that wait for approval, oldest first.

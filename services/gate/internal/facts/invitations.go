@@ -17,61 +17,62 @@ import (
 // invitationLife is how long after its comment an invitation ends.
 const invitationLife = 24 * time.Hour
 
-var leadingMention = regexp.MustCompile(`^\s*@([\w.-]*\w)[.,:;!?]*(?:[^\w./@\[-]|$)`)
+var leadingMention = regexp.MustCompile(`^[\r\n]* {0,3}@([\w.-]*\w)[.,:;!?]*(?:\s|$|[^\x00-\x7f’])`)
 
-// Invited reports whether the author of a branch's pull request has called on the caller there.
+// Invited reports whether the author of an open pull request from a branch has called on the caller there.
 // It also returns the invitation if that has yet to start its clearance.
 func (w *World) Invited(ctx context.Context, branch string) (invited bool, fresh *store.Invitation, err error) {
-	until, err := w.sources.Store.Recall(ctx, store.Invited(w.Call.Caller.GetId(), w.Key.Branch(branch)))
-	if err != nil || until.After(w.askedAt()) {
-		return err == nil, nil, err
-	}
+	var found *store.Invitation
 	pulls, err := w.Forge.Pulls(ctx, w.Repo, forge.PullFilter{Head: branch}, 1)
 	for _, pull := range pulls.Items {
-		if fresh == nil && err == nil && !pull.GetUntrusted() {
-			fresh, err = w.invitationOn(ctx, pull)
+		if found == nil && err == nil && !pull.GetUntrusted() {
+			found, err = w.invitationOn(ctx, pull)
 		}
 	}
 	if fault.IsCallers(err) { // The repository has no pull requests, or the credential may not read them.
 		return false, nil, nil
 	}
-	return fresh != nil, fresh, err
+	if found == nil {
+		return false, nil, err
+	}
+	accepted, err := w.sources.Store.Recall(ctx, found.Accepted())
+	if err != nil {
+		return false, nil, err
+	}
+	if !accepted.IsZero() { // A person may have ended its clearance.
+		until, err := w.sources.Store.Recall(ctx, store.Invited(w.Call.Caller.GetId(), w.Key.Branch(branch)))
+		return until.After(w.askedAt()), nil, err
+	}
+	if writes, err := w.Forge.Writes(ctx, w.Repo, found.Comment.GetAuthor()); !writes {
+		return false, nil, err
+	}
+	return true, found, nil
 }
 
-// askedAt is now, or for an approved write when it was held.
+// askedAt is now, or for a write that a person has approved, when it was held.
 func (w *World) askedAt() time.Time {
-	if held := w.Call.Approved; held != nil {
-		return held.Approval.GetCreatedAt().AsTime()
+	if w.Call.ByPerson() {
+		return w.Call.Approved.Approval.GetCreatedAt().AsTime()
 	}
 	return w.Now()
 }
 
-// invitationOn returns the newest invitation to the caller that has given no clearance yet, or nil.
+// invitationOn returns the author's newest call on the caller, or nil.
 func (w *World) invitationOn(ctx context.Context, pull *pb.PullRequest) (*store.Invitation, error) {
 	comments, err := w.allComments(ctx, pull.GetNumber())
 	if err != nil {
 		return nil, err
 	}
 	for _, comment := range slices.Backward(comments) {
-		i := &store.Invitation{Repo: w.Key, Branch: pull.GetHead(), Pull: pull.GetNumber(), Comment: comment, Until: comment.GetCreatedAt().AsTime().Add(invitationLife)}
-		if comment.GetAuthor() != pull.GetAuthor() || comment.GetUntrusted() || comment.GetEdited() || !i.Until.After(w.askedAt()) {
+		until := comment.GetCreatedAt().AsTime().Add(invitationLife)
+		if comment.GetAuthor() != pull.GetAuthor() || comment.GetUntrusted() || comment.GetEdited() || !until.After(w.askedAt()) {
 			continue
 		}
-		calls, err := w.callsOnCaller(ctx, comment)
-		if err != nil {
+		if calls, err := w.callsOnCaller(ctx, comment); err != nil {
 			return nil, err
+		} else if calls {
+			return &store.Invitation{Repo: w.Key, Branch: pull.GetHead(), Pull: pull.GetNumber(), Comment: comment, Until: until}, nil
 		}
-		if !calls {
-			continue
-		}
-		accepted, err := w.sources.Store.Recall(ctx, i.Accepted())
-		if err != nil || !accepted.IsZero() { // An older one must not bring back a clearance that a person has ended.
-			return nil, err
-		}
-		if writes, err := w.Forge.Writes(ctx, w.Repo, pull.GetAuthor()); !writes {
-			return nil, err
-		}
-		return i, nil
 	}
 	return nil, nil //nolint:nilnil // nobody has called
 }

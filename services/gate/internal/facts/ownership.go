@@ -82,7 +82,7 @@ func (w *World) Branch(ctx context.Context, name string) (*pb.BranchFacts, *gitc
 	case owner.Head == head:
 		facts.Own, facts.SoleWriter = true, owner.Sole
 	default:
-		facts.Own, err = buildsOnUnmerged(ctx, view, head, owner.Head)
+		facts.Own, err = w.isStillOwn(ctx, view, head, owner.Head)
 	}
 	return facts, view, err
 }
@@ -110,6 +110,12 @@ func (w *World) Sent(ctx context.Context, commit string) (bool, error) {
 	return !at.IsZero(), err
 }
 
+// Carried reports whether a commit is the caller's copy of another's.
+func (w *World) Carried(ctx context.Context, commit string) (bool, error) {
+	at, err := w.sources.Store.Recall(ctx, store.CommitCarried(w.Call.Caller.GetId(), w.Key, commit))
+	return !at.IsZero(), err
+}
+
 // SentUpTo returns the commit up to which the caller alone wrote a branch whose single commits the store does not know, or "".
 func (w *World) SentUpTo(ctx context.Context, branch string) (string, error) {
 	owner, err := w.sources.Store.Owner(ctx, w.Key.Branch(branch))
@@ -131,13 +137,17 @@ func (w *World) ownerAfterOwnWrites(ctx context.Context, branch store.Thing, bef
 	return after, err
 }
 
-// buildsOnUnmerged tells a branch that someone has added to from a new branch under the old name.
-func buildsOnUnmerged(ctx context.Context, view *gitcache.View, head, ownHead string) (bool, error) {
+// isStillOwn tells a branch that someone has added to from a new branch under the old name, which starts after
+// the old one was merged. To delete it, it is enough that nothing would be lost.
+func (w *World) isStillOwn(ctx context.Context, view *gitcache.View, head, ownHead string) (bool, error) {
 	builds, err := view.Contains(ctx, head, ownHead)
 	main := view.Head(view.DefaultBranch())
 	if !builds || main == "" {
 		return false, err
 	}
 	merged, err := view.Contains(ctx, main, ownHead)
+	if merged && w.Call.Action == "delete_branch" {
+		return view.Contains(ctx, main, head)
+	}
 	return !merged && err == nil, err
 }

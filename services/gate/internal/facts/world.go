@@ -34,6 +34,16 @@ type Call struct {
 	Approved *store.HeldWrite
 }
 
+// ByPerson reports whether a person has approved the write. One that was held may also go on because no rule holds it any more.
+func (c Call) ByPerson() bool {
+	return c.Approved != nil && c.Approved.Approval.GetDecidedBy() != store.ByPolicy
+}
+
+// Reconsiders reports whether the write is a pending hold, which goes on only if no rule holds it any more.
+func (c Call) Reconsiders() bool {
+	return c.Approved != nil && c.Approved.Approval.GetState() == store.Pending
+}
+
 // NewID returns 20 letters and digits that sort by time, so that indexes grow at their end.
 func NewID() string {
 	return fmt.Sprintf("o%09s%s", strconv.FormatInt(time.Now().UnixMilli(), 36), strings.ToLower(rand.Text()[:10]))

@@ -31,6 +31,8 @@ type Change struct {
 	spent   spent
 	// received describes the pack of a push.
 	received packShape
+	// lenders is what Lenders has found.
+	lenders []string
 	// whole is the change of which this is the gained part.
 	whole *Change
 }

@@ -3,6 +3,8 @@ package gitcache
 import (
 	"context"
 	"fmt"
+	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -20,6 +22,58 @@ func (ch *Change) Dropped(ctx context.Context, kept []string) ([]string, error) 
 		in:   beyond(slices.Values(kept), ch.Update.GetOldCommit()), read: into(&out), memory: ch.view.refs.gitBytes(),
 	})
 	return strings.Fields(out.String()), err
+}
+
+// NotInPulls returns those of the commits that none of the pull requests has.
+func (v *View) NotInPulls(ctx context.Context, ids []string, pulls PullHeads) ([]string, error) {
+	if len(pulls) == 0 {
+		return ids, nil
+	}
+	s, err := v.storeWith(ctx, pulls)
+	if err != nil {
+		return nil, err
+	}
+	kept := append(v.heads([]string{v.DefaultBranch()}), slices.Collect(maps.Values(pulls))...)
+	outside, err := s.commitSet(ctx, beyond(slices.Values(kept), ids...))
+	return slices.DeleteFunc(ids, func(id string) bool { return !outside[id] }), err
+}
+
+// Unmatched returns the dropped commits whose change no commit that the branch gains makes too.
+func (ch *Change) Unmatched(ctx context.Context) (map[string]bool, error) {
+	return ch.store.commitSet(ctx, strings.NewReader(ch.Update.GetOldCommit()+"..."+ch.Update.GetNewCommit()+"\n"), "--left-only", "--cherry-pick")
+}
+
+func (s *store) commitSet(ctx context.Context, revisions io.Reader, options ...string) (map[string]bool, error) {
+	ids := map[string]bool{}
+	return ids, s.run(ctx, call{args: slices.Concat([]string{"rev-list"}, options, []string{"--stdin"}), in: revisions, read: records('\n', func(id []byte) error {
+		ids[string(id)] = true
+		return s.room.take(ctx, 4*int64(len(id)))
+	})})
+}
+
+// Copies maps commits that the branch gains to those among the dropped ones that they are rewritten from.
+// A rewritten commit keeps its author, its time of writing and, as a rule, its subject.
+func (ch *Change) Copies(ctx context.Context, dropped []string) (map[string]string, error) {
+	copies, originals := map[string]string{}, map[string]string{}
+	if ch.Update.GetNewCommit() == "" {
+		return copies, nil
+	}
+	each := func(revisions io.Reader, option string, visit func(id, origin string)) error {
+		return ch.store.run(ctx, call{args: []string{"log", "-z", "--no-mailmap", "--format=%H %at %ae %<(200,trunc)%s", option, "--stdin"}, in: revisions, read: records(0, func(record []byte) error {
+			id, origin, _ := strings.Cut(string(record), " ")
+			visit(strings.Clone(id), digest(origin))
+			return nil
+		})})
+	}
+	if err := each(strings.NewReader(strings.Join(dropped, "\n")+"\n"), "--no-walk", func(id, origin string) { originals[origin] = id }); err != nil {
+		return nil, err
+	}
+	gained := beyond(slices.Values([]string{ch.Update.GetOldCommit()}), ch.Update.GetNewCommit())
+	return copies, each(gained, fmt.Sprint("--max-count=", 2*MaxCommits), func(id, origin string) {
+		if original := originals[origin]; original != "" {
+			copies[id] = original
+		}
+	})
 }
 
 // maxDescribed is more than a message lists.

@@ -87,16 +87,9 @@ func (v *View) inPull(ctx context.Context, ref string) (string, error) {
 		return "", err
 	}
 	id := strings.ToLower(ref)
-	for _, head := range heads {
-		if strings.HasPrefix(head, id) {
-			id = head
-		}
-	}
-	pulls, err := v.PullsWith(ctx, heads, []string{id})
-	for _, numbers := range pulls {
-		if number := numbers[0]; heads[number] != "" {
-			err = cmp.Or(err, v.include(ctx, PullHeads{number: heads[number]}))
-		}
+	number, err := v.pullWith(ctx, heads, id)
+	if err == nil && heads[number] != "" {
+		err = v.include(ctx, PullHeads{number: heads[number]})
 	}
 	if err != nil {
 		return "", err
@@ -171,63 +164,59 @@ func (v *View) forks() (*store, error) {
 // fetchedPulls is a folder with an empty file NUMBER-HEAD for each head that was fetched into the forks' objects.
 func (v *View) fetchedPulls() string { return filepath.Join(v.store.gitDir, "pulls") }
 
-// PullsWith returns, by commit, the pull requests that have it as their head, or had it when the gate fetched them.
-// The commits are on no branch. An id may be abbreviated.
-func (v *View) PullsWith(ctx context.Context, heads PullHeads, ids []string) (map[string][]int32, error) {
-	if len(ids) == 0 {
-		return nil, nil //nolint:nilnil // nothing was asked
-	}
-	pulls, err := v.fetchedCommits(ctx, ids)
-	ids = slices.Sorted(slices.Values(ids))
+// pullWith returns a pull request that has a commit as its head, or had it when the gate fetched it, or else 0. The id may be abbreviated.
+func (v *View) pullWith(ctx context.Context, heads PullHeads, id string) (int32, error) {
 	for number, head := range heads {
-		if _, wanted := slices.BinarySearch(ids, head); wanted {
-			pulls[head] = append([]int32{number}, pulls[head]...)
+		if strings.HasPrefix(head, id) {
+			return number, nil
 		}
 	}
-	return pulls, err
-}
-
-// fetchedCommits is PullsWith for the pull requests that the gate has fetched.
-func (v *View) fetchedCommits(ctx context.Context, ids []string) (map[string][]int32, error) {
-	found, reached := map[string][]int32{}, map[string][]int32{}
+	fetched := map[string][]int32{}
 	notes, _ := os.ReadDir(v.fetchedPulls()) // Without the folder there are none.
-	if len(notes) == 0 {
-		return found, nil
+	for _, note := range notes {
+		number, head, _ := strings.Cut(note.Name(), "-")
+		fetched[head] = append(fetched[head], pullNumber("pull/"+number+"/head"))
+	}
+	if len(fetched) == 0 {
+		return 0, nil
 	}
 	forks, err := v.forks()
 	if err != nil {
-		return found, err
+		return 0, err
 	}
-	wanted := map[string]bool{}
-	for _, id := range ids {
-		h, err := forks.info(ctx, id)
-		if err != nil {
-			return found, err
-		}
-		if h.kind == "commit" {
-			wanted[h.id] = true
+	pulls, err := v.commitsOffBranches(ctx, forks, fetched)
+	for commit, numbers := range pulls {
+		if strings.HasPrefix(commit, id) {
+			return numbers[0], err
 		}
 	}
-	if len(wanted) == 0 {
-		return found, nil
-	}
-	for _, note := range notes {
-		number, head, _ := strings.Cut(note.Name(), "-")
-		reached[head] = append(reached[head], pullNumber("pull/"+number+"/head"))
-	}
-	return found, forks.run(ctx, call{
+	return 0, err
+}
+
+// maxOffBranchCommits bounds the commits that commitsOffBranches returns beside the heads.
+const maxOffBranchCommits = 10 * MaxCommits
+
+// commitsOffBranches returns the pull requests that have each commit which no branch has. It starts from their heads. Of
+// too many it keeps the oldest, without which no later one can be pushed.
+func (v *View) commitsOffBranches(ctx context.Context, s *store, heads map[string][]int32) (map[string][]int32, error) {
+	pulls, newestFirst := maps.Clone(heads), []string{}
+	err := s.run(ctx, call{
 		args: []string{"rev-list", "--ignore-missing", "--topo-order", "--parents", "--stdin"}, memory: v.refs.gitBytes(),
-		in: beyond(maps.Values(v.refs.heads), slices.Collect(maps.Keys(reached))...),
-		read: records('\n', func(line []byte) error { // A commit and its parents. Children come first.
-			family := strings.Fields(string(line))
-			id, numbers := family[0], slices.Compact(slices.Sorted(slices.Values(reached[family[0]])))
+		in: beyond(maps.Values(v.refs.heads), slices.Collect(maps.Keys(heads))...),
+		read: records('\n', func(line []byte) error {
+			family := strings.Fields(string(line)) // A commit and its parents.
 			for _, parent := range family[1:] {
-				reached[parent] = append(reached[parent], numbers...)
+				pulls[parent] = slices.Compact(slices.Sorted(slices.Values(slices.Concat(pulls[parent], pulls[family[0]]))))
 			}
-			if delete(reached, id); wanted[id] {
-				found[id] = numbers
-			}
-			return nil
+			newestFirst = append(newestFirst, family[0])
+			return s.room.take(ctx, 4*int64(len(line)+len(pulls[family[0]])))
 		}),
 	})
+	found := map[string][]int32{}
+	for i, id := range newestFirst {
+		if heads[id] != nil || i >= len(newestFirst)-maxOffBranchCommits {
+			found[id] = pulls[id]
+		}
+	}
+	return found, err
 }

@@ -47,7 +47,10 @@ func (ch *Change) present(branches []string) []string {
 	return ch.accepted(branches)
 }
 
-// BuiltOn returns the branches at whose tips the change starts.
+// maxBuiltOn bounds the branches of BuiltOn that the change does not start at the tip of.
+const maxBuiltOn = 30
+
+// BuiltOn returns the branches at whose tips the change starts, and then other Lenders.
 func (ch *Change) BuiltOn() (branches []string) {
 	foundations := cmp.Or(ch.whole, ch).foundations()
 	for branch, head := range ch.view.refs.heads {
@@ -56,7 +59,8 @@ func (ch *Change) BuiltOn() (branches []string) {
 		}
 	}
 	slices.Sort(branches)
-	return branches
+	lenders := cmp.Or(ch.whole, ch).lenders
+	return append(branches, lenders[:min(len(lenders), maxBuiltOn)]...)
 }
 
 // heads returns the commits at those of the branches that exist.
@@ -106,7 +110,8 @@ func (ch *Change) Lenders(ctx context.Context) (branches []string, err error) {
 	for _, ids := range slices.Backward(unmerged) {
 		lends[ids[0]] = reached[ids[0]] || slices.ContainsFunc(ids[1:], func(parent string) bool { return lends[parent] })
 	}
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(heads)), func(branch string) bool { return !lends[heads[branch]] }), nil
+	ch.lenders = slices.DeleteFunc(slices.Sorted(maps.Keys(heads)), func(branch string) bool { return !lends[heads[branch]] })
+	return ch.lenders, nil
 }
 
 // Trust names the branches, beside the default one, from which a change gains nothing.

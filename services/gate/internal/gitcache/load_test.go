@@ -85,7 +85,7 @@ func TestWorkThatFindsNoRoomIsRetryableAndHarmsNoCopy(t *testing.T) {
 		return errorOf(v.SearchCode(ctx, &pb.SearchCodeRequest{Query: "1"}))
 	})
 	refused(noChildren, "clone", func(ctx context.Context, v *View) error {
-		return v.UploadPack(ctx, strings.NewReader(pktline.Flush), io.Discard, "")
+		return v.UploadPack(ctx, strings.NewReader(pktline.Flush), io.Discard, "", nil)
 	})
 	refused(noChildren, "fetch", func(ctx context.Context, _ *View) error { return errorOf(f.cache.View(ctx, "another", f.remote)) })
 

@@ -188,6 +188,17 @@ func (ch *Change) documents(ctx context.Context) (documents []*pb.Document, err 
 	return documents, nil
 }
 
+// Unreadable reports whether a file's new content is anything but a short text in UTF-8.
+func (ch *Change) Unreadable(ctx context.Context, f *pb.PlannedFile) (bool, error) {
+	const maxBytes = 1 << 20
+	defer ch.store.room.scope()()
+	if h, err := ch.store.info(ctx, f.GetNewBlob()); err != nil || h.size > maxBytes {
+		return true, err
+	}
+	data, err := ch.store.read(ctx, f.GetNewBlob(), f.GetPath(), maxBytes)
+	return !isUTF8(data) || looksBinary(data), err
+}
+
 // Texts visits both versions of each changed file, as far as a diff could show them.
 func (ch *Change) Texts(ctx context.Context, visit func(text string)) error {
 	seen := map[string]bool{}

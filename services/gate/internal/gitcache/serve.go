@@ -85,8 +85,8 @@ func (r *refs) lines(pulls PullHeads) (lines []string) {
 	return lines
 }
 
-// UploadPack answers one request of a clone or fetch.
-func (v *View) UploadPack(ctx context.Context, r io.Reader, w io.Writer, protocol string) error {
+// UploadPack answers one request of a clone or fetch. If that gets commits which are only in pull requests, handOut is told first.
+func (v *View) UploadPack(ctx context.Context, r io.Reader, w io.Writer, protocol string, handOut func(pulls map[string][]int32) error) error {
 	request := &Upload{spool: spool{cache: v.cache}, from: r, sender: "fetches of " + v.repo.name, limit: pb.MaxMessageBytes, tooLarge: errLongFetch}
 	defer request.Close()
 	if err := request.Await(ctx); err != nil {
@@ -99,6 +99,19 @@ func (v *View) UploadPack(ctx context.Context, r io.Reader, w io.Writer, protoco
 	history := v.store.historyBytes
 	if err := v.admitWants(ctx, asked.others); err != nil {
 		return err
+	}
+	if len(v.pulls) > 0 {
+		heads := map[string][]int32{}
+		for number, head := range v.pulls {
+			heads[head] = append(heads[head], number)
+		}
+		commits, err := v.commitsOffBranches(ctx, v.store, heads)
+		if err == nil {
+			err = handOut(commits)
+		}
+		if err != nil {
+			return err
+		}
 	}
 	if err := v.writePulls(ctx, w, asked.pullPrefixes()); err != nil {
 		return err

@@ -30,7 +30,7 @@ func (f *fixture) serve() string {
 			err = v.Advertise(r.Context(), w, service == "git-receive-pack", r.Header.Get("Git-Protocol"))
 		} else {
 			w.Header().Set("Content-Type", "application/x-"+path.Base(r.URL.Path)+"-result")
-			err = v.UploadPack(r.Context(), r.Body, w, r.Header.Get("Git-Protocol"))
+			err = v.UploadPack(r.Context(), r.Body, w, r.Header.Get("Git-Protocol"), func(map[string][]int32) error { return nil })
 		}
 		if err != nil {
 			_, _ = io.WriteString(w, pktline.Line("ERR "+err.Error()))

@@ -7,9 +7,11 @@ import (
 	"io"
 	"iter"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/gofrs/flock"
+	"google.golang.org/grpc/codes"
 
 	"forgegate/services/gate/internal/fault"
 	"forgegate/services/gate/internal/forge"
@@ -83,6 +85,11 @@ func (v *View) Empty() bool { return len(v.refs.heads) == 0 }
 // Head returns a branch's commit, or "" if there is no such branch.
 func (v *View) Head(branch string) string { return v.refs.heads[branch] }
 
+// BranchesAt returns the branches whose head is a commit, by name.
+func (v *View) BranchesAt(commit string) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(v.refs.heads)), func(name string) bool { return v.Head(name) != commit })
+}
+
 // HeadsBut returns the commits of all branches but one.
 func (v *View) HeadsBut(branch string) (ids []string) {
 	for name, id := range v.refs.heads {
@@ -141,6 +148,8 @@ func (v *View) resolveForRead(ctx context.Context, field, ref string) (id string
 	switch {
 	case ref == "HEAD":
 		return v.resolve(ctx, field, "")
+	case pullNumber(ref) != 0: // As in git, no branch of that name hides it.
+		return v.inPull(ctx, ref)
 	case isBranch:
 		id = v.Head(branch)
 	case isTag:
@@ -193,6 +202,9 @@ func (v *View) onBranch(ctx context.Context, field, ref string) (string, error) 
 	id, err := v.resolve(ctx, field, ref)
 	if err != nil && pullNumber(ref) != 0 {
 		err = fault.Invalid("%s %q is a pull request's head, which may be a fork's: use its branch, or fetch it and push from a clone, so that its commits are judged", field, ref)
+	}
+	if fault.Is(err, codes.NotFound) && commitLike.MatchString(ref) {
+		err = fault.NotFound("%s %q was not found on any branch: a commit that only a fork has must be fetched and pushed from a clone, so that it is judged", field, ref)
 	}
 	if err != nil || id == v.Head(cmp.Or(ref, v.DefaultBranch())) {
 		return id, err

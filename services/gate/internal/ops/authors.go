@@ -3,22 +3,46 @@ package ops
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	"google.golang.org/grpc/codes"
 
 	pb "forgegate/proto/forgegate/v1"
-	"forgegate/services/gate/internal/facts"
 	"forgegate/services/gate/internal/fault"
+	"forgegate/services/gate/internal/forge"
 	"forgegate/services/gate/internal/gitcache"
-	"forgegate/services/gate/internal/names"
+	"forgegate/services/gate/internal/store"
 )
 
-// This file finds out whose the commits are that a branch loses or gets.
+// This file finds out whose the commits are that a branch loses. The store says which are the caller's.
 
-// droppedOfOthers describes the commits that a rewrite or a deletion drops, and that the caller did not write.
+// lookAtAuthors tells the policy of others' commits that the write drops, and the store whose its new commits are.
+func (w *Write) lookAtAuthors(ctx context.Context, b *branches) error {
+	branch, change := w.Facts.GetBranch(), w.Content.Objects
+	others, err := b.droppedOfOthers(ctx, branch, change)
+	var copies map[string]string
+	switch {
+	case len(others) > gitcache.MaxCommits:
+		branch.OthersCommits = []string{fmt.Sprintf("more than %d commits", gitcache.MaxCommits)}
+	case len(others) > 0 && err == nil:
+		if copies, err = change.Copies(ctx, others); err == nil {
+			others, err = b.withoutReplaced(ctx, change, others, copies)
+		}
+		if err == nil {
+			branch.OthersCommits, err = b.view.DescribeWork(ctx, others)
+		}
+	}
+	for _, commit := range change.Update.GetCommits() {
+		item := store.CommitSent
+		if copies[commit.GetId()] != "" {
+			item = store.CommitCarried
+		}
+		w.History = append(w.History, item(b.w.Call.Caller.GetId(), b.w.Key, commit.GetId()))
+	}
+	return err
+}
+
+// droppedOfOthers returns the commits that a rewrite or a deletion drops, that are not the caller's, and whose loss costs someone.
 func (b *branches) droppedOfOthers(ctx context.Context, branch *pb.BranchFacts, change *gitcache.Change) ([]string, error) {
 	if branch.GetChange() != "rewrite" && branch.GetChange() != "delete" {
 		return nil, nil
@@ -31,17 +55,18 @@ func (b *branches) droppedOfOthers(ctx context.Context, branch *pb.BranchFacts, 
 	if err != nil || len(others) == 0 {
 		return nil, err
 	}
-	kept, err := b.keptElsewhere(ctx, branch, others)
+	kept, err := b.keepers(ctx, branch)
 	if err == nil {
 		others, err = b.unsent(ctx, change, append(kept, sent)...)
 	}
+	if err != nil || len(others) == 0 || len(others) > gitcache.MaxCommits {
+		return others, err
+	}
+	pulls, err := b.keepingPulls(ctx, branch, others)
 	if err != nil {
 		return nil, err
 	}
-	if len(others) > gitcache.MaxCommits {
-		return []string{fmt.Sprintf("more than %d commits", gitcache.MaxCommits)}, nil
-	}
-	return b.view.DescribeWork(ctx, others)
+	return b.view.NotInPulls(ctx, others, pulls)
 }
 
 // unsent returns the dropped commits that are not in the history of kept, less the caller's. If they are too many to ask about, it returns all.
@@ -62,65 +87,65 @@ func (b *branches) unsent(ctx context.Context, change *gitcache.Change, kept ...
 	return others, nil
 }
 
-// keptElsewhere returns commits whose history the branch may lose at no cost to anyone. What the caller alone took in
-// need only stay on the forge. Once others have written to the branch, their work counts unless it is the base's.
-func (b *branches) keptElsewhere(ctx context.Context, branch *pb.BranchFacts, dropped []string) (kept []string, err error) {
-	name := branch.GetName()
-	if !branch.GetSoleWriter() {
-		pulls, err := b.openPulls(ctx)
-		for _, pull := range pulls {
-			if pull.GetHead() == name {
-				kept = append(kept, b.view.Head(pull.GetBase()))
-			}
-		}
-		return kept, err
+// keepers returns the heads of the branches whose commits this one may lose. What the caller alone took in need only
+// stay on the forge. Once others have written to the branch, their work counts unless it is the base's.
+func (b *branches) keepers(ctx context.Context, branch *pb.BranchFacts) (heads []string, err error) {
+	if branch.GetSoleWriter() {
+		return b.view.HeadsBut(branch.GetName()), nil
 	}
-	// A pull request keeps the commits of a branch that was squashed and deleted. The branch's own will follow the rewrite.
-	pulls, err := b.view.PullHeads(ctx)
-	heads := slices.Sorted(maps.Values(pulls))
-	for _, id := range dropped {
-		if _, isHead := slices.BinarySearch(heads, id); isHead && id != b.view.Head(name) {
-			kept = append(kept, id)
+	pulls, err := b.openPulls(ctx)
+	for _, pull := range pulls {
+		if pull.GetHead() == branch.GetName() {
+			heads = append(heads, b.view.Head(pull.GetBase()))
 		}
 	}
-	return append(kept, b.view.HeadsBut(name)...), err
+	return heads, err
 }
 
-// maxPullLookUps bounds how many pull requests one push asks the forge about. Any further one counts as an outsider's.
-const maxPullLookUps = 30
+// keepingPulls returns the pull requests that keep the commits of a branch which was squashed and deleted: those merged lately
+// and, if the caller alone took the commits in, any other that ends at one. The branch's own would follow a rewrite.
+func (b *branches) keepingPulls(ctx context.Context, branch *pb.BranchFacts, dropped []string) (gitcache.PullHeads, error) {
+	closed, err := b.w.Forge.Pulls(ctx, b.w.Repo, forge.PullFilter{State: "closed"}, 1)
+	if err != nil && !fault.Is(err, codes.NotFound) {
+		return nil, err
+	}
+	heads, err := b.view.PullHeads(ctx)
+	kept := gitcache.PullHeads{}
+	for _, pull := range closed.Items {
+		if head := heads[pull.GetNumber()]; head != "" && pull.GetState() == "merged" && headBranch(pull) == pull.GetHead() {
+			kept[pull.GetNumber()] = head
+		}
+	}
+	dropped = slices.Sorted(slices.Values(dropped))
+	for number, head := range heads {
+		if _, ends := slices.BinarySearch(dropped, head); ends && branch.GetSoleWriter() && head != b.view.Head(branch.GetName()) {
+			kept[number] = head
+		}
+	}
+	return kept, err
+}
 
-// outsidePulls returns, by commit, the outsider's pull request that a pushed commit is from.
-func outsidePulls(ctx context.Context, w *facts.World, view *gitcache.View, heads gitcache.PullHeads, update *pb.RefUpdate) (map[string]int32, error) {
-	pulls, err := view.PullsWith(ctx, heads, names.Of(update.GetCommits(), (*pb.PlannedCommit).GetId))
-	outside, outsiders := map[string]int32{}, map[int32]bool{}
-	for _, id := range slices.Sorted(maps.Keys(pulls)) {
-		sent, err := w.Sent(ctx, id)
-		for _, number := range pulls[id] {
-			if _, asked := outsiders[number]; !asked && !sent && err == nil {
-				if outsiders[number] = len(outsiders) >= maxPullLookUps; !outsiders[number] {
-					outsiders[number], err = isOutsiders(ctx, w, number)
-				}
-			}
-			if outsiders[number] && !sent {
-				outside[id] = number
-			}
+// withoutReplaced leaves out the commits that have a successor which needs no approval: one that is on the forge
+// already and not of the caller's writing, or the same change again if a person has let the caller rewrite it before.
+func (b *branches) withoutReplaced(ctx context.Context, change *gitcache.Change, others []string, copies map[string]string) ([]string, error) {
+	fresh, replaced := map[string]bool{}, map[string]bool{}
+	for _, commit := range change.Update.GetCommits() {
+		fresh[commit.GetId()] = true
+	}
+	var changed map[string]bool
+	for successor, original := range copies {
+		sent, err := b.w.Sent(ctx, successor)
+		carried := false
+		if fresh[successor] && err == nil {
+			carried, err = b.w.Carried(ctx, original)
+		}
+		if carried && changed == nil {
+			changed, err = change.Unmatched(ctx)
 		}
 		if err != nil {
 			return nil, err
 		}
+		replaced[original] = replaced[original] || !fresh[successor] && !sent || carried && !changed[original]
 	}
-	return outside, err
-}
-
-// isOutsiders reports whether someone without write access may have chosen a pull request's commits.
-func isOutsiders(ctx context.Context, w *facts.World, number int32) (bool, error) {
-	pull, err := w.Forge.Pull(ctx, w.Repo, number)
-	if fault.Is(err, codes.NotFound) {
-		return true, nil // The forge hides it, as GitHub does a spammer's.
-	}
-	if owner, _, fork := strings.Cut(pull.GetHead(), ":"); err != nil || fork && !strings.EqualFold(owner, pull.GetAuthor()) {
-		return true, err
-	}
-	writes, err := w.Forge.Writes(ctx, w.Repo, pull.GetAuthor())
-	return !writes, err
+	return slices.DeleteFunc(others, func(id string) bool { return replaced[id] }), nil
 }

@@ -70,9 +70,6 @@ func planMove(ctx context.Context, w *facts.World, name string, build func(*gitc
 		write.Close()
 		return nil, err
 	}
-	for _, commit := range objects.Update.GetCommits() {
-		write.History = append(write.History, store.CommitSent(w.Call.Caller.GetId(), w.Key, commit.GetId()))
-	}
 	if head != "" {
 		write.Replaced = &pb.FormerState{Commit: &head}
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"google.golang.org/grpc/codes"
 
@@ -84,7 +83,7 @@ func (w *Write) awaitBranch(ctx context.Context, world *facts.World, view *gitca
 		return head, nil
 	}
 	holds, err := world.OpenHolds(ctx, branch)
-	for _, held := range slices.Backward(holds) {
+	for _, held := range holds {
 		if update := held.GetPlan().GetRefUpdate(); update.GetOldCommit() == "" && update.GetNewCommit() != "" {
 			w.Behind = cmp.Or(w.Behind, held)
 			return update.GetNewCommit(), nil

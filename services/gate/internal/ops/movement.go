@@ -24,7 +24,7 @@ func (w *Write) lookAtMovement(ctx context.Context, world *facts.World, view *gi
 	if objects.Unchanged() {
 		return nil
 	}
-	if branch.OthersCommits, err = others.droppedOfOthers(ctx, branch, objects); err != nil {
+	if err := w.lookAtAuthors(ctx, others); err != nil {
 		return err
 	}
 	if branch.GetChange() == "delete" {
@@ -41,6 +41,9 @@ func (w *Write) lookAtMovement(ctx context.Context, world *facts.World, view *gi
 		// A start that has fallen behind a protected branch is judged like one behind the default branch.
 		trust.History, trust.Files = trust.Files, nil
 		branch.OutdatedCi, err = others.outdatedCI(ctx, objects, trust.History, branch.GetName())
+	}
+	if branch.GetChange() == "rewrite" {
+		trust.Files = []string{branch.GetName()} // A file that it has already is no gain.
 	}
 	if lends && err == nil {
 		w.Content.Gained, err = objects.Gained(ctx, trust)

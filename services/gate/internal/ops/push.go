@@ -89,7 +89,7 @@ func planPush(ctx context.Context, w *facts.World, req *pb.PushRequest, d Draft)
 		}
 		change, err := view.Receive(ctx, command, pack)
 		if err = cmp.Or(err, listing.Wait()); err == nil {
-			outside, err = outsidePulls(ctx, w, view, heads, change.Update)
+			outside, err = outsidePulls(ctx, w, heads, change.Update)
 		}
 		if err != nil && change != nil {
 			change.Close()

@@ -36,11 +36,22 @@ func planRerun(ctx context.Context, w *facts.World, req *pb.RerunChecksRequest, 
 	if err := lookAtGuards(ctx, w, branch, true).Wait(); err != nil {
 		return nil, err
 	}
+	// Checks belong to the commit, so a scheduled merge of another branch may wait for them.
+	for _, twin := range view.BranchesAt(rerun.GetCommit()) {
+		if twin != name && twin != view.DefaultBranch() && !branch.GetAutoMerge() {
+			if branch.AutoMerge, err = w.Forge.AutoMerges(ctx, w.Repo, twin); err != nil {
+				return nil, err
+			}
+		}
+	}
 	write.Facts.Branch = branch
 	if rerun.Runs, err = w.Forge.FailedRuns(ctx, w.Repo, name, rerun.GetCommit(), req.GetCheck()); err != nil {
 		return write, err
 	}
 	if len(rerun.GetRuns()) == 0 {
+		if err := checkIsKnown(ctx, w, rerun.GetCommit(), req.GetCheck()); err != nil {
+			return write, err
+		}
 		write.Unchanged = &pb.WriteResult{
 			Commit: rerun.GetCommit(),
 			Note:   "Nothing was started: no such job of the forge's own CI has failed on this branch, in a run that is over. get_checks shows them.",
@@ -49,6 +60,17 @@ func planRerun(ctx context.Context, w *facts.World, req *pb.RerunChecksRequest, 
 	write.Summary = fmt.Sprintf("Run %s again on %s", names.Quoted(names.Of(rerun.GetRuns(), (*pb.FailedRun).GetName)), name)
 	write.Plan = &pb.Plan{Change: &pb.Plan_Rerun{Rerun: rerun}}
 	return write, nil
+}
+
+func checkIsKnown(ctx context.Context, w *facts.World, commit, check string) error {
+	if check == "" {
+		return nil
+	}
+	checks, err := w.Forge.Checks(ctx, w.Repo, forge.CheckQuery{Commit: commit})
+	if known := names.Of(checks, (*pb.Check).GetName); err == nil && names.Spelling(known, check) == "" {
+		return names.Unknown("check", check, known)
+	}
+	return err
 }
 
 // findRerun looks at the first run, whose request is the one that an error can be about.

@@ -58,7 +58,7 @@ func (w *Write) lookAtReplacedTexts(ctx context.Context, world *facts.World, thi
 		}
 		caller := world.Call.Caller.GetId()
 		w.History = append(w.History, store.TextSeen(caller, world.Key, facts.TextVersion(now)), store.TextReplaced(caller, thing, facts.TextVersion(old)))
-		if !w.Facts.GetTarget().GetOwn() || world.Call.Approved != nil { // An approver has seen the text that is replaced.
+		if !w.Facts.GetTarget().GetOwn() || world.Call.ByPerson() { // An approver has seen the text that is replaced.
 			continue
 		}
 		seen, err := world.HasSeen(ctx, thing, old)

@@ -24,6 +24,8 @@ type Pipeline struct {
 	Recovery *recovery.Recovery
 	// Announce is told of each new hold, and must not block.
 	Announce func(held *pb.Approval, url string)
+	// Reconsider performs a pending hold if no rule holds it any more, and then returns its result.
+	Reconsider func(ctx context.Context, id string) *pb.WriteResult
 
 	// waiting counts the calls of each forge, by its name.
 	waiting sync.Map // string → *atomic.Int32

@@ -95,7 +95,7 @@ func warnOfHolds(ctx context.Context, w *facts.World, branch string, write *ops.
 	var waiting []*pb.Approval
 	for _, held := range holds {
 		if write.Unchanged == nil && len(verdict.GetDeny()) == 0 && approval.Supersedes(write.Plan, len(verdict.GetHold()) > 0, held) {
-			verdict.Warn = append(verdict.Warn, aboutRequest(w, "This takes the place of the earlier push that waited for approval "+held.GetId()+"."))
+			verdict.Warn = append(verdict.Warn, aboutRequest(w, "This takes the place of the earlier push that waited for approval "+held.GetId()+"."+followersEnd(verdict)))
 		} else {
 			waiting = append(waiting, held)
 		}
@@ -104,6 +104,13 @@ func warnOfHolds(ctx context.Context, w *facts.World, branch string, write *ops.
 		verdict.Warn = append(verdict.Warn, aboutRequest(w, facts.NotLanded(branch, waiting)))
 	}
 	return err
+}
+
+func followersEnd(newer *pb.Verdict) string {
+	if len(newer.GetHold()) > 0 {
+		return ""
+	}
+	return " Whatever waited behind that has ended too."
 }
 
 // aboutRequest is a finding of the gate's own, and not of a rule.

@@ -15,6 +15,7 @@ import (
 	"forgegate/services/gate/internal/fault"
 	"forgegate/services/gate/internal/ops"
 	"forgegate/services/gate/internal/policy"
+	"forgegate/services/gate/internal/store"
 )
 
 // Read lets a call that changes nothing see the world, if the policy allows it. The repo may be empty.
@@ -48,14 +49,18 @@ type Outcome struct {
 	audit.Decision
 	// Result is nil for work that is only judged.
 	Result *pb.WriteResult
-	// charged is set if the budget has paid for it.
-	charged bool
+	// charged is set if the budget has paid for it, and repeated if the result is an earlier call's.
+	charged, repeated bool
 }
 
 // Write takes a request as far towards the forge as the policy and the call's mode let it.
 // Live calls, dry runs, trials, checks and approved holds all enter here.
 func (p *Pipeline) Write(ctx context.Context, w *facts.World, request ops.Request) (out Outcome, err error) {
-	defer func() { err = p.Audit.Fail(ctx, w, out.Decision, err) }()
+	defer func() {
+		if !w.Call.Reconsiders() && !errors.Is(err, approval.ErrStillHeld) { // Such a hold stays as it is.
+			err = p.Audit.Fail(ctx, w, out.Decision, err)
+		}
+	}()
 	job, flaw := describe(request)
 	w, err = p.Scope(ctx, job.begin(w), request.Message.GetRepo())
 	if err := cmp.Or(err, flaw); err != nil {
@@ -67,7 +72,11 @@ func (p *Pipeline) Write(ctx context.Context, w *facts.World, request ops.Reques
 	out, err = p.writeOnce(ctx, w, job)
 	if redirect, ok := errors.AsType[*ops.Redirect](err); ok {
 		w = w.Doing(redirect.Action)
-		return p.writeOnce(ctx, w, job)
+		out, err = p.writeOnce(ctx, w, job)
+	}
+	if out.repeated && out.Result.GetStatus() == store.Held && err == nil {
+		// What held it may be gone, as when a person has since called on the agent.
+		out.Result = cmp.Or(p.Reconsider(ctx, out.Result.GetApprovalId()), out.Result)
 	}
 	return out, err
 }
@@ -87,7 +96,7 @@ func (p *Pipeline) writeOnce(ctx context.Context, w *facts.World, job job) (out 
 	defer leave()
 	for attempts := job.attempts(); ; attempts-- {
 		if result, err := p.earlierResult(ctx, w, job.key); result != nil || err != nil {
-			return Outcome{Result: result}, err
+			return Outcome{Result: result, repeated: true}, err
 		}
 		if attempts == 0 {
 			return out, fault.Conflict("someone else changed the same thing meanwhile, and nothing was done: fetch or read it again, then retry")
@@ -114,6 +123,8 @@ func (p *Pipeline) attempt(ctx context.Context, w *facts.World, job job) (out Ou
 	switch holds := decision.Verdict.GetHold(); {
 	case job.intent.JudgeOnly:
 		return out, p.Audit.Note(ctx, w, audit.Row(w, ResultOf(decision.Verdict), decision))
+	case w.Call.Reconsiders() && ResultOf(decision.Verdict) != store.Allowed, approval.NeedsPersonAfterAll(w, decision.Verdict):
+		return out, approval.ErrStillHeld
 	case len(decision.Verdict.GetDeny()) > 0:
 		return out, p.deny(ctx, w, decision)
 	case write.Unchanged != nil || w.Call.Operation == "":

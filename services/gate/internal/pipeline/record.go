@@ -95,6 +95,11 @@ func (p *Pipeline) hold(ctx context.Context, w *facts.World, j job, write *ops.W
 	if err != nil {
 		return nil, err
 	}
+	if below, err := approval.Below(ctx, p.Store, shown); err != nil {
+		return nil, err
+	} else if below != nil {
+		approval.WaitBehind(shown, below, true)
+	}
 	request, err := j.op.Storable(ctx, j.request, write)
 	if err != nil {
 		return nil, err
@@ -104,6 +109,9 @@ func (p *Pipeline) hold(ctx context.Context, w *facts.World, j job, write *ops.W
 		return nil, err
 	}
 	earlier, err := w.OpenHolds(ctx, write.Plan.GetRefUpdate().GetBranch())
+	if write.Behind != nil {
+		earlier, err = p.Store.Followers(ctx, write.Behind.GetId())
+	}
 	if err != nil {
 		return nil, err
 	}

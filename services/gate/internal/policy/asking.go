@@ -13,14 +13,21 @@ import (
 // This file has what a person can change about a verdict: a caller may ask one to overrule
 // some refusals, and what one has approved is not held again.
 
-// askable reports whether `ask` turns a finding into a hold. The root and the team must both agree, if they have the rule.
+// askable reports whether `ask` turns a finding into a hold.
 func (r *Rules) askable(f finding, input *pb.Input) bool {
-	if f.kind != "deny" || !input.GetWrite() || input.GetMode() == Check || f.final() {
-		return false
-	}
+	return f.kind == "deny" && input.GetWrite() && input.GetMode() != Check && !f.final() && r.isAskable(f.rule)
+}
+
+// isAskable needs the root and the team to agree, if they have the rule.
+func (r *Rules) isAskable(rule string) bool {
 	return r.all(func(ev *evaluator) bool {
-		return ev.realm.program.rules[f.rule] == nil || slices.Contains(ev.settings.Approvals.Askable, f.rule)
+		return ev.realm.program.rules[rule] == nil || slices.Contains(ev.settings.Approvals.Askable, rule)
 	})
+}
+
+func (r *Rules) askableRules() []string {
+	listed := r.evaluators[len(r.evaluators)-1].settings.Approvals.Askable
+	return slices.DeleteFunc(slices.Clone(listed), func(rule string) bool { return !r.isAskable(rule) })
 }
 
 func (f finding) final() bool {

@@ -31,6 +31,7 @@ func (r *Rules) Decide(ctx context.Context, input *pb.Input) (*pb.Verdict, error
 		return nil, err
 	}
 	byKind, approved := map[string][]*pb.Violation{}, approvedPaths(input)
+	final := slices.ContainsFunc(findings, func(f finding) bool { return f.kind == "deny" && !r.askable(f, input) })
 	for _, f := range findings {
 		violation, err := f.violation(input)
 		if err != nil {
@@ -42,7 +43,7 @@ func (r *Rules) Decide(ctx context.Context, input *pb.Input) (*pb.Verdict, error
 			kind = "approved"
 		case askable && input.GetAsk() != "":
 			kind, violation.Fix = "hold", "Wait for a person."
-		case askable:
+		case askable && !final: // Else asking would not help yet.
 			violation.Fix = strings.TrimSpace(violation.GetFix() + " " + howToAsk(input))
 		}
 		byKind[kind] = append(byKind[kind], violation)

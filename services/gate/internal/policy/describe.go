@@ -51,6 +51,9 @@ func (r *Rules) sentences(input *pb.Input) []string {
 		}
 	}
 	var sentences []string
+	if askable := r.askableRules(); len(askable) > 0 && input.GetMode() != Check {
+		sentences = []string{"Where a refusal by one of these rules says so, give your reason as `ask`, and a person decides: " + strings.Join(askable, ", ") + "."}
+	}
 	for _, ofRule := range byRule {
 		for _, sentence := range ofRule {
 			sentences = append(sentences, strings.Join(strings.Fields(sentence), " "))

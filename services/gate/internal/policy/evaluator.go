@@ -40,6 +40,7 @@ type gateSettings struct {
 	} `json:"branches"`
 	Files struct {
 		Patterns     map[string]string `json:"patterns"`
+		Keys         []string          `json:"keys"`
 		CI           []string          `json:"ci"`
 		Instructions []string          `json:"instructions"`
 		VersionPins  string            `json:"version_pins"`
@@ -76,8 +77,8 @@ type evaluator struct {
 	scope, limit globs
 	patterns     []Pattern
 	// These are the settings of the same names, ready for use.
-	deniedBranches, ci, instructions globs
-	versionPins                      func() *regexp.Regexp
+	deniedBranches, keys, ci, instructions globs
+	versionPins                            func() *regexp.Regexp
 	// outputs has, for each stage, the outputs that these settings leave a chance to fire.
 	outputs  map[stage][]*output
 	builtins map[string]*topdown.Builtin
@@ -92,7 +93,7 @@ func newEvaluator(r *realm, m merged) *evaluator {
 	encoded, _ := json.Marshal(m.values)
 	_ = json.Unmarshal(encoded, &ev.settings)
 	ev.scope, ev.deniedBranches = newGlobs(ev.settings.Repos), newGlobs(ev.settings.Branches.Deny)
-	ev.ci, ev.instructions = newGlobs(ev.settings.Files.CI), newGlobs(ev.settings.Files.Instructions)
+	ev.keys, ev.ci, ev.instructions = newGlobs(ev.settings.Files.Keys), newGlobs(ev.settings.Files.CI), newGlobs(ev.settings.Files.Instructions)
 	ev.versionPins = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(ev.settings.Files.VersionPins) })
 	for _, name := range slices.Sorted(maps.Keys(ev.settings.Files.Patterns)) {
 		if expression := ev.settings.Files.Patterns[name]; expression != "" {

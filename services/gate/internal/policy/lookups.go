@@ -12,6 +12,11 @@ func (r *Rules) some(agrees func(*evaluator) bool) bool {
 	return slices.ContainsFunc(r.evaluators, agrees)
 }
 
+// IsKeyFile reports whether a path is among `files.keys`.
+func (r *Rules) IsKeyFile(path string) bool {
+	return r.some(func(ev *evaluator) bool { return ev.keys.match(path) })
+}
+
 // IsCI reports whether a path is among `files.ci`.
 func (r *Rules) IsCI(path string) bool {
 	return r.some(func(ev *evaluator) bool { return ev.ci.match(path) })

@@ -19,19 +19,21 @@ import (
 )
 
 func (s *Server) advertise(ctx context.Context, w *facts.World, req *pb.AdvertiseRequest, stream grpc.ServerStream) error {
-	return s.fetch(ctx, w.Doing("list_branches"), req.GetRepo(), stream, func(view *gitcache.View, out io.Writer) error {
+	return s.fetch(ctx, w.Doing("list_branches"), req.GetRepo(), stream, func(_ *facts.World, view *gitcache.View, out io.Writer) error {
 		return view.Advertise(ctx, out, req.GetPush(), req.GetProtocol())
 	})
 }
 
 func (s *Server) uploadPack(ctx context.Context, w *facts.World, req *pb.UploadPackRequest, stream grpc.ServerStream) error {
-	return s.fetch(ctx, w.Doing("read_files"), req.GetRepo(), stream, func(view *gitcache.View, out io.Writer) error {
-		return view.UploadPack(ctx, newDataReader(req, stream), out, req.GetProtocol())
+	return s.fetch(ctx, w.Doing("read_files"), req.GetRepo(), stream, func(w *facts.World, view *gitcache.View, out io.Writer) error {
+		return view.UploadPack(ctx, newDataReader(req, stream), out, req.GetProtocol(), func(pulls map[string][]int32) error {
+			return s.Sources.NotePullCommits(ctx, w, pulls)
+		})
 	})
 }
 
 // fetch presents a fetch to the policy as the read that it is.
-func (s *Server) fetch(ctx context.Context, w *facts.World, repo string, stream grpc.ServerStream, serve func(*gitcache.View, io.Writer) error) error {
+func (s *Server) fetch(ctx context.Context, w *facts.World, repo string, stream grpc.ServerStream, serve func(*facts.World, *gitcache.View, io.Writer) error) error {
 	if _, err := names.ParseRepo(repo); err != nil {
 		return s.Audit.Fail(ctx, w, audit.Decision{}, err)
 	}
@@ -41,7 +43,7 @@ func (s *Server) fetch(ctx context.Context, w *facts.World, repo string, stream 
 			return none, err
 		}
 		out := bufio.NewWriterSize(dataWriter{stream}, 256<<10)
-		return none, cmp.Or(serve(view, out), out.Flush())
+		return none, cmp.Or(serve(w, view, out), out.Flush())
 	})
 	return err
 }

@@ -61,6 +61,8 @@ func NewHold(ctx context.Context, key Idempotency, approval *pb.Approval, reques
 	h.behind, h.waitsOnly = approval.GetBehind(), approval.GetState() == Waiting
 	if update := approval.GetPlan().GetRefUpdate(); update != nil {
 		h.summary.Plan = movement(update)
+	} else if pull := approval.GetPlan().GetNewPullRequest(); pull != nil {
+		h.summary.Plan = &pb.Plan{Change: &pb.Plan_NewPullRequest{NewPullRequest: &pb.NewPullRequest{Head: pull.GetHead(), Base: pull.GetBase()}}}
 	}
 	abridge(h.summary)
 	h.request, err = proto.Marshal(wrapped)
@@ -262,6 +264,9 @@ func (s *Store) approvals(ctx context.Context, where string, args ...any) (found
 		err := rows.Scan(Column{a}, &a.State, &a.DecidedBy, &reason, Column{result}, &a.Behind)
 		abridge(a) // A store of format 2 or older has them whole.
 		a.Reason = string(reason)
+		if a.GetDecidedBy() == ByPolicy && a.GetState() != Approved && a.GetState() != Done {
+			a.DecidedBy = ""
+		}
 		if a.GetState() == Done {
 			a.Result = result
 		}

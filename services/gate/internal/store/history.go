@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"database/sql"
-	"strings"
 	"time"
 
 	pb "forgegate/proto/forgegate/v1"
@@ -26,6 +25,11 @@ func IssueRead(caller string, issue Thing) HistoryItem {
 // CommitSent says that a caller has brought a commit to a repository.
 func CommitSent(caller string, repo RepoKey, id string) HistoryItem {
 	return HistoryItem{caller, "commit", string(repo) + " " + id}
+}
+
+// CommitCarried says that a caller has rewritten another's commit as this one. It may move it again, but not change or drop it.
+func CommitCarried(caller string, repo RepoKey, id string) HistoryItem {
+	return HistoryItem{caller, "carried", string(repo) + " " + id}
 }
 
 // BranchClearance lets a caller write to a branch that is not its own.
@@ -103,27 +107,6 @@ func (tx *Tx) keepPromises(approval string) error {
 		return err
 	}
 	return tx.recordClearances(approval)
-}
-
-// ApprovedChange says that a person has approved a change to a file, which a rule had held. The hash is of the path and both contents.
-// It is never stored by itself: it counts from the approval until the hold would have expired.
-func ApprovedChange(hash, rule string) HistoryItem {
-	return HistoryItem{"", "change", hash + " " + rule}
-}
-
-// ApprovedChanges returns the rules of each ApprovedChange of a caller's to a branch, by hash. It leaves out those of one approval.
-func (s *Store) ApprovedChanges(ctx context.Context, caller string, branch Thing, except string) (map[string][]string, error) {
-	rules := map[string][]string{}
-	err := s.each(ctx, `SELECT DISTINCT subject FROM approvals a JOIN promised ON approval = id
-		WHERE a.caller = $1 AND branch = $2 AND expires_at > $3 AND state <> 'rejected' AND id <> $4 AND kind = 'change' ORDER BY subject`,
-		[]any{caller, branch, s.now().UnixMicro(), except}, func(rows *sql.Rows) error {
-			var subject string
-			err := rows.Scan(&subject)
-			hash, rule, _ := strings.Cut(subject, " ")
-			rules[hash] = append(rules[hash], rule)
-			return err
-		})
-	return rules, err
 }
 
 // Recall returns an item's time, which is zero if it is not stored.

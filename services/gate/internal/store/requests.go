@@ -16,7 +16,7 @@ func (tx *Tx) dropRequest(id string) error {
 	return err
 }
 
-// DropExpiredRequests drops the requests of the holds that the clock, or the end of another hold, has closed.
+// DropExpiredRequests drops the requests of the holds that the clock has closed.
 func (s *Store) DropExpiredRequests(ctx context.Context) error {
 	var expired []string
 	err := s.each(ctx, `SELECT id FROM held_requests WHERE (SELECT NOT `+openHold+` FROM approvals WHERE id = held_requests.id) LIMIT 200`,

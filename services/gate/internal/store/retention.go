@@ -37,6 +37,7 @@ func (s *Store) Prune(ctx context.Context, keep Retention) error {
 			{time.Minute, `grants WHERE owner NOT IN (SELECT owner FROM connections WHERE NOT ended AND expires_at > $1)
 				AND owner NOT IN (SELECT caller_id FROM tokens WHERE NOT revoked AND expires_at > $1)`},
 			{historyLife, `marks WHERE at < $1`},
+			{historyLife, `pull_commits WHERE at < $1`},
 			{keep.Approvals, `approvals WHERE ` + expiredHold + ` OR state NOT IN ('pending', 'waiting', 'approved') AND changed_at < $1`},
 			{keep.Handoffs, `handoffs WHERE state = 'accepted' AND changed_at < $1`},
 		} {

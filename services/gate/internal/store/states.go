@@ -22,7 +22,7 @@ const (
 	Withdrawn  = "withdrawn"
 )
 
-// ByPolicy stands for the approver of a write that no rule held, and that only waited for another.
+// ByPolicy stands for the approver of a write that goes on without a person, since no rule holds it once its turn has come.
 const ByPolicy = "the policy"
 
 // These are conditions on a row of approvals, in which $1 is the time and $2 an id.
@@ -50,22 +50,21 @@ func (tx *Tx) Withdraw(id string) error {
 	return tx.changeHold(id, `state = 'withdrawn', reason = NULL`, openHold+` AND `+notInFlight)
 }
 
-// Supersede closes a hold in favour of a newer write to its branch, unless it is closed or in flight.
-// Those behind it go on to wait for the newer write if that is held, and otherwise wait no longer.
+// Supersede closes a hold in favour of a newer write, unless it is closed or in flight. If that write is held too, those behind it wait for that.
 func (tx *Tx) Supersede(id, newer string, held bool) error {
 	open, err := tx.One(`SELECT 1 FROM approvals WHERE id = $2 AND `+openHold+` AND `+notInFlight, []any{tx.Now.UnixMicro(), id}, new(int))
-	if !open {
-		return err
-	}
-	if held {
+	if open && held {
 		_, err = tx.Exec(`UPDATE approvals SET behind = $3 WHERE `+isBehind+` AND `+openHold, tx.Now.UnixMicro(), id, newer)
-	} else {
-		err = tx.releaseFollowers(id)
 	}
-	if err != nil {
+	if !open || err != nil {
 		return err
 	}
-	return tx.changeHold(id, `state = 'superseded', reason = $3`, `TRUE`, []byte("the newer write "+newer+" to its branch took its place"))
+	return tx.changeHold(id, `state = 'superseded', reason = $3`, `TRUE`, []byte("the newer write "+newer+" took its place"))
+}
+
+// Reopen makes a hold that only waited need a person after all. It fails with ErrClaimed if it is closed or in flight.
+func (tx *Tx) Reopen(id string) error {
+	return tx.changeHold(id, `state = 'pending', decided_by = ''`, `state = 'approved' AND `+notInFlight)
 }
 
 // Postpone makes an approved hold wait behind another. It fails with ErrClaimed if either is closed.
@@ -93,9 +92,9 @@ func (tx *Tx) Conclude(id, state, reason string) error {
 	return tx.changeHold(id, `state = $3, reason = $4`, `state = 'approved' AND `+notInFlight, state, []byte(reason))
 }
 
-// Fulfil closes as done an open or superseded hold whose work is on the forge already. It leaves any other alone.
+// Fulfil closes as done a hold whose work is on the forge already. It leaves alone one that a person or its caller has ended.
 func (tx *Tx) Fulfil(id string, result *pb.WriteResult) error {
-	unlanded, err := tx.One(`SELECT 1 FROM approvals WHERE id = $2 AND (state = 'superseded' OR `+openHold+`) AND `+notInFlight, []any{tx.Now.UnixMicro(), id}, new(int))
+	unlanded, err := tx.One(`SELECT 1 FROM approvals WHERE id = $1 AND state IN ('pending', 'waiting', 'approved', 'superseded') AND `+notInFlight, []any{id}, new(int))
 	if !unlanded {
 		return err
 	}
@@ -119,7 +118,7 @@ func (tx *Tx) releaseFollowers(id string) error {
 	return err
 }
 
-// changeHold runs an update in which $1 is the time and $2 the id. If that closes the hold, it stops those behind it.
+// changeHold runs an update in which $1 is the time and $2 the id. If that closes the hold, it stops those behind it, and behind them.
 func (tx *Tx) changeHold(id, set, where string, args ...any) error {
 	n, err := tx.Exec(`UPDATE approvals SET changed_at = $1, `+set+` WHERE id = $2 AND `+where, append([]any{tx.Now.UnixMicro(), id}, args...)...)
 	if n == 0 {
@@ -128,9 +127,15 @@ func (tx *Tx) changeHold(id, set, where string, args ...any) error {
 	if err := tx.checkOpen(id); !errors.Is(err, ErrClaimed) {
 		return err
 	}
-	_, err = tx.Exec(`UPDATE approvals SET changed_at = $1, state = 'stopped', reason = $3 WHERE `+isBehind+` AND `+openHold,
-		tx.Now.UnixMicro(), id, []byte("it waited for approval "+id+", which did not land, so nothing was done"))
-	return cmp.Or(err, tx.dropRequest(id))
+	for {
+		var follower string
+		if found, err := tx.One(`SELECT id FROM approvals WHERE `+isBehind+` AND `+openHold, []any{tx.Now.UnixMicro(), id}, &follower); !found {
+			return cmp.Or(err, tx.dropRequest(id))
+		}
+		if err := tx.changeHold(follower, `state = 'stopped', reason = $3`, `TRUE`, []byte("it waited for approval "+id+", which did not land, so nothing was done")); err != nil {
+			return err
+		}
+	}
 }
 
 // ErrApprovalExpired stops an approved write that could not be sent in time.

@@ -145,8 +145,14 @@ func (tx *Tx) Claim(w *Write, budget *Budget) error {
 
 // checkHolds lets an approved write through only while its approval stands, and keeps any other off a request_id that a hold has reserved.
 func (tx *Tx) checkHolds(w *Write) error {
-	if w.Approved() {
-		return tx.checkApproved(w.Decision.GetOperationId())
+	if id := w.Decision.GetOperationId(); w.Approved() {
+		if w.Decision.GetPayload().GetApprovedBy() == ByPolicy {
+			// It may still be pending, and then no rule holds it any more.
+			if err := tx.Approve(id, ByPolicy); err != nil && !errors.Is(err, ErrClaimed) {
+				return err
+			}
+		}
+		return tx.checkApproved(id)
 	}
 	if !w.Explicit() {
 		return nil

@@ -80,3 +80,12 @@ CREATE INDEX approvals_by_branch ON approvals (caller, branch, expires_at);
 
 -- Whether marks has the commits that the caller wrote to a branch. Of older branches only `sole` tells.
 ALTER TABLE owned ADD COLUMN commits_known BOOLEAN NOT NULL DEFAULT FALSE;
+
+-- The commits of pull requests that callers have fetched, and that no branch had then.
+CREATE TABLE pull_commits (
+  repo_url TEXT NOT NULL,
+  id       TEXT NOT NULL,
+  pull     BIGINT NOT NULL,
+  at       BIGINT NOT NULL,
+  PRIMARY KEY (repo_url, id, pull)
+);
