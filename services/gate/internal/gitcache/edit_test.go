@@ -66,7 +66,7 @@ func TestReplaceAll(t *testing.T) {
 	} {
 		got, err := replaceAll(c[0], c[1], c[2])
 		require.NoError(t, err)
-		assert.True(t, got == c[3], "%.50q became %.50q", c[0], got)
+		assert.Zero(t, strings.Compare(c[3], got), "%.50q became %.50q", c[0], got)
 	}
 	_, err := replaceAll("a", "b", "c")
 	assert.ErrorContains(t, err, "occurs 0 times")
