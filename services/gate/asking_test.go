@@ -109,6 +109,8 @@ func TestOnlyWhatAnApprovedWriteLeftIsApproved(t *testing.T) {
 	w.expect("held held_files")(c.at("work").commit("Overrule the reviewer", map[string]string{workflow: "better"}).push(w.claude, "work"))
 	w.done(c.at("work").commit("Mine", map[string]string{"a": "1"}).push(w.claude, "work"))
 	w.done(c.amend("The reviewer's workflow is no gain").push(w.claude, "work"))
+	c.git("reset", "--quiet", "--soft", "HEAD~")
+	w.expect("held held_files")(c.commit("Overrule by amending", map[string]string{workflow: "better"}).push(w.claude, "work"))
 }
 
 func TestARejectionTakesApprovedContentBack(t *testing.T) {

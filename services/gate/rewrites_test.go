@@ -2,6 +2,9 @@ package gate_test
 
 import (
 	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -113,13 +116,51 @@ func TestFollowingWhatOthersDidToTheBase(t *testing.T) {
 	w.done(c.at("work").rebase("--onto", "origin/base", "HEAD~").push(w.claude, "work"))
 
 	w.person("base", map[string]string{"more": "1"})
-	(&rig.PracticeServer{Forge: w.forge}).API(t, w.botToken, "PUT", fmt.Sprint("/repos/", app, "/pulls/", number, "/merge"), rig.Object{"merge_method": "squash"}, nil)
+	w.merge(number, "squash")
 	c.git("push", "--quiet", "--delete", "origin", "base")
 	w.done(c.rebase("--onto", "origin/main", "HEAD~").push(w.claude, "work"))
 
 	w.person("work", map[string]string{"fix": "1"})
 	person.at("work").pushAsPerson("main")
 	w.done(w.DeleteBranch(w.claude, &pb.DeleteBranchRequest{Repo: app, Branch: "work"}))
+}
+
+func TestAPullRequestThatWasMergedIntoTheBranchIsOthersWork(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	c := w.clone(app).commit("Mine", map[string]string{"a": "1"})
+	w.done(c.push(w.claude, "work"))
+	w.clone(app).at("work").commit("A fix", map[string]string{"b": "2"}).pushAsPerson("fix")
+	w.merge(w.personsPull("fix", practice.Pull{Base: "work"}), "merge")
+	w.expect("held rewrites")(c.amend("Reworded").push(w.claude, "work"))
+}
+
+func TestACopyOfAnothersCommitStaysTheirs(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	const lines = "1\n2\n3\n4\n"
+	w.person("main", map[string]string{"f": lines})
+	w.done(w.CommitFiles(w.claude, addFile("lower", "a")))
+	w.clone(app).at("lower").commit("Her fix", map[string]string{"f": lines + "  5\n"}).pushAsPerson("lower")
+	w.done(w.CommitFiles(w.claude, from("lower", addFile("upper", "b"))))
+	w.person("main", map[string]string{"c": "1"})
+	c := w.clone(app).at("upper").rebase("origin/main")
+	w.done(c.push(w.claude, "upper"))
+	c.git("reset", "--quiet", "--hard", "HEAD~")
+	require.Equal(t, "done", w.approve(w.expect("held rewrites")(c.push(w.claude, "lower")).GetApprovalId()).GetState())
+
+	w.person("main", map[string]string{"f": "1\ntwo\n3\n4\n"})
+	w.done(c.rebase("origin/main").push(w.claude, "lower"))
+	require.NoError(t, os.WriteFile(filepath.Join(c.dir, "f"), []byte("1\ntwo\n3\n4\n5\n"), 0o600))
+	c.git("commit", "--quiet", "--all", "--amend", "--no-edit")
+	w.expect("held rewrites")(c.push(w.claude, "lower"))
+	c.git("reset", "--quiet", "--hard", "HEAD~")
+	w.expect("held rewrites")(c.push(w.claude, "lower"))
+	w.expect("held rewrites")(c.push(w.claude, "upper"))
+}
+
+func (w *world) merge(number int32, method string) {
+	(&rig.PracticeServer{Forge: w.forge}).API(w.t, w.botToken, "PUT", fmt.Sprint("/repos/", app, "/pulls/", number, "/merge"), rig.Object{"merge_method": method}, nil)
 }
 
 func TestRewriteOwnOffStillRefuses(t *testing.T) {
@@ -170,6 +211,9 @@ func TestAnInvitation(t *testing.T) {
 	assert.Equal(t, early, w.held(w.CommitFiles(w.claude, addFile("theirs", "early"))))
 
 	say("alice", "@Claude, fix this")
+	require.NoError(t, second(w.Pause(w.admin, &pb.PauseRequest{})))
+	assert.Equal(t, "pending", w.show(w.held(w.CommitFiles(w.claude, addFile("theirs", "early")))).GetState())
+	require.NoError(t, second(w.Pause(w.admin, &pb.PauseRequest{Resume: true})))
 	w.done(w.CommitFiles(w.claude, addFile("theirs", "early")))
 	assert.Equal(t, "done", w.show(early).GetState())
 	w.expect("held branch_ownership")(w.CommitFiles(w.agent("codex"), addFile("theirs", "a")))
@@ -213,4 +257,19 @@ func TestAnInvitationIsAPersonsAndForOneCaller(t *testing.T) {
 	w.expect("held branch_ownership")(w.CommitFiles(other, addFile("production", "b")))
 	w.expect("held branch_ownership")(w.CommitFiles(w.claude, addFile("production", "b")))
 	w.expect("held branch_names")(w.CommitFiles(named, addFile("production", "b")))
+}
+
+func TestAHoldThatGoesOnWithoutAPersonStopsIfItsReasonReturns(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	number := int(w.personsPull("theirs", practice.Pull{}))
+	id := w.held(w.CommitFiles(w.claude, addFile("theirs", "a")))
+	w.app.AddComment(number, practice.Comment{Author: "bot", Body: "@claude fix this"})
+	w.forge.Inject(practice.Fault{Path: "/git-receive-pack", Status: http.StatusTooManyRequests})
+	w.held(w.CommitFiles(w.claude, addFile("theirs", "a")))
+	require.Equal(t, "approved", w.show(id).GetState())
+	w.forge.Heal()
+	w.app.EditIssue(number, func(i *practice.Issue) { i.Closed = true })
+	w.pass(time.Minute)
+	assert.Equal(t, "stopped", w.show(id).GetState())
 }

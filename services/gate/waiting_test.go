@@ -172,6 +172,20 @@ func TestAStackedPushThatIsStillHeldGoesToAPerson(t *testing.T) {
 	assert.Empty(t, w.app.Head("b"))
 }
 
+func TestAStackedPushWhoseBaseLandsUnapprovedGoesToAPerson(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	c := w.clone(app)
+	a := w.held(c.commit("A", map[string]string{workflow: "1"}).push(w.claude, "a"))
+	b := w.held(c.commit("B", map[string]string{"b": "1"}).push(w.claude, "b"))
+	assert.Contains(t, failure(w.Approve(w.admin, &pb.ApproveRequest{Id: b, Sha256: w.show(b).GetSha256()})), "needs no decision")
+	c.git("push", "--quiet", "origin", "HEAD~:refs/heads/a")
+	require.Equal(t, "done", w.outcome(a).GetState())
+	w.pass(time.Second)
+	require.Equal(t, "pending", w.show(b).GetState())
+	assert.Equal(t, "done", w.approve(b).GetState())
+}
+
 func TestAPullRequestEndsWithAPushThatAnotherWriteOvertakes(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, nil)

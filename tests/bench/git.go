@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -34,7 +35,7 @@ func gitSection(b *bench) {
 			return trial{
 				before: func() error { branch = unique("fix/zone"); return c.commit(branch, files()) },
 				call: func(context.Context, int) error {
-					_, err := output(to.git(c.dir, "push", to.url, branch))
+					_, err := output(to.git(c.dir, "push", "--force", to.url, branch))
 					return err
 				},
 				after: func() error {
@@ -68,6 +69,18 @@ func gitSection(b *bench) {
 		}}
 	})
 	both(row{name: "push, 10 files"}, text(10, taskFileSize))
+	both(row{name: "push, an amended commit"}, func(to remote) trial {
+		amending := text(10, taskFileSize)(to)
+		commit, push := amending.before, amending.call
+		amending.before = func() error {
+			if err := cmp.Or(commit(), push(context.Background(), 0)); err != nil {
+				return err
+			}
+			_, err := c.run("commit", "--amend", "--message", unique("Reworded"))
+			return err
+		}
+		return amending
+	})
 	both(row{name: "push, 1,000 files", rounds: 3, cold: true}, text(1000, taskFileSize))
 	both(row{name: "push, 4 MB of text", rounds: 3, cold: true}, text(4, 1e6))
 	both(row{name: "push, 32 MB of text", rounds: 1, cold: true}, text(32, 1e6))

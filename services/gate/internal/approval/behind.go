@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	pb "forgegate/proto/forgegate/v1"
@@ -57,16 +58,8 @@ func needsBranch(open []*pb.Approval, held *pb.Approval, branch string) bool {
 }
 
 func hasAllHeldChanges(lower *pb.RefUpdate, shown *pb.Approval) bool {
-	held := map[string]bool{}
-	for _, hold := range shown.GetHolds() {
-		if len(hold.GetSubjects().GetPaths()) == 0 {
-			return false
-		}
-		for _, path := range hold.GetSubjects().GetPaths() {
-			held[path] = true
-		}
-	}
-	return !slices.ContainsFunc(shown.GetPlan().GetRefUpdate().GetCommits(), func(commit *pb.PlannedCommit) bool {
+	held, allNamed := heldPaths(shown.GetHolds())
+	return allNamed && !slices.ContainsFunc(shown.GetPlan().GetRefUpdate().GetCommits(), func(commit *pb.PlannedCommit) bool {
 		return slices.ContainsFunc(commit.GetFiles(), func(file *pb.PlannedFile) bool { return held[file.GetPath()] }) && !brings(lower, commit.GetId())
 	})
 }
@@ -74,10 +67,16 @@ func hasAllHeldChanges(lower *pb.RefUpdate, shown *pb.Approval) bool {
 // ErrStillHeld ends the attempt to perform a hold without a person.
 var ErrStillHeld = errors.New("the write still needs a person")
 
-// NeedsPersonAfterAll reports whether a push that waited for the branch below is still held, and only for reasons that its hold shows.
+// NeedsPersonAfterAll reports whether a push that waited for the branch below is still held, and only for files that its hold
+// shows. The rule may be another: once the lower commits are on the forge, their files are gained.
 func NeedsPersonAfterAll(w *facts.World, verdict *pb.Verdict) bool {
-	return w.Call.Approved != nil && !w.Call.ByPerson() && len(verdict.GetDeny()) == 0 && len(verdict.GetHold()) > 0 &&
-		firstUnseen(verdict.GetHold(), w.Call.Approved.Approval.GetHolds()) == nil
+	if w.Call.Approved == nil || w.Call.ByPerson() || len(verdict.GetDeny()) > 0 || len(verdict.GetHold()) == 0 {
+		return false
+	}
+	now, allNamed := heldPaths(verdict.GetHold())
+	shown, _ := heldPaths(w.Call.Approved.Approval.GetHolds())
+	maps.DeleteFunc(now, func(path string, _ bool) bool { return shown[path] })
+	return allNamed && len(now) == 0
 }
 
 func (d *Desk) performWithFollowers(ctx context.Context, id string) error {
@@ -102,7 +101,9 @@ func (d *Desk) Reconsider(ctx context.Context, id string) *pb.WriteResult {
 	call := callOf(held.Approval)
 	call.Approved, held.Approval.DecidedBy, held.History = held, store.ByPolicy, nil
 	if w := d.Sources.World(call).Serving(repoOf(held.Approval), held.Approval.GetRepo()); w != nil {
-		if result, _ := d.writeAgain(ctx, w, held.Request); result.GetStatus() == store.Done {
+		if result, err := d.writeAgain(ctx, w, held.Request); err == nil && result.GetStatus() != store.Held {
+			// An unchanged one has not closed the hold. If this fails, approving it will.
+			_ = d.Store.Change(ctx, func(tx *store.Tx) error { return tx.Fulfil(id, result) })
 			return result
 		}
 	}

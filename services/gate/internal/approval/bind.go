@@ -16,6 +16,7 @@ import (
 )
 
 // Bind stops an approved write that is no longer what the person saw, or that is now held for another reason.
+// One that goes on without a person must not be held at all.
 func Bind(ctx context.Context, w *facts.World, write *ops.Write, holds []*pb.Violation) error {
 	shown := w.Call.Approved.Approval
 	seen := shown.GetHolds()
@@ -25,19 +26,18 @@ func Bind(ctx context.Context, w *facts.World, write *ops.Write, holds []*pb.Vio
 	if hold := firstUnseen(holds, seen); hold != nil {
 		return stopped(fmt.Sprintf("it is now also held by %s (%s)", hold.GetRule(), hold.GetMessage()))
 	}
-	if len(shown.GetHolds()) == 0 {
-		return nil // It only waited for its branch.
+	update, same := write.Plan.GetRefUpdate(), true
+	// A write to a branch must not bring it back after someone has deleted it.
+	revives := update != nil && update.GetOldCommit() == "" && shown.GetPlan().GetRefUpdate().GetOldCommit() != ""
+	if w.Call.ByPerson() {
+		same = proto.Equal(boundPart(write.Plan), boundPart(shown.GetPlan())) &&
+			(!update.GetPushed() || len(names.Without(commitIDs(write.Plan), commitIDs(shown.GetPlan()))) == 0)
+		if same && update == nil && write.Replaced != nil {
+			text, _, err := diffOf(ctx, w, write)
+			same = err == nil && text == shown.GetDiff()
+		}
 	}
-	same := proto.Equal(boundPart(write.Plan), boundPart(shown.GetPlan()))
-	if update := write.Plan.GetRefUpdate(); update != nil {
-		// A write to a branch must not bring it back after someone has deleted it.
-		same = same && (update.GetOldCommit() != "" || shown.GetPlan().GetRefUpdate().GetOldCommit() == "")
-		same = same && (!update.GetPushed() || len(names.Without(commitIDs(write.Plan), commitIDs(shown.GetPlan()))) == 0)
-	} else if write.Replaced != nil {
-		text, _, err := diffOf(ctx, w, write)
-		same = same && err == nil && text == shown.GetDiff()
-	}
-	if !same {
+	if revives || !same {
 		return stopped("what it would change is no longer what was shown")
 	}
 	return nil

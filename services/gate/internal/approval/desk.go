@@ -99,6 +99,8 @@ func (d *Desk) Approve(ctx context.Context, w *facts.World, req *pb.ApproveReque
 		return nil, err
 	case !strings.EqualFold(req.GetSha256(), held.GetSha256()):
 		return nil, fault.Conflict("that sha256 is not the one of approval %s, so nothing was approved: look at it again", id)
+	case held.GetState() == store.Waiting && held.GetDecidedBy() == "":
+		return nil, fault.Conflict("approval %s needs no decision of its own: it goes on once approval %s has landed", id, held.GetBehind())
 	// One's own agent writes with one's own forge token, and then the forge decides.
 	case held.GetCaller().GetGrant() != person.GetGrant() && !w.MayWrite(ctx, repoOf(held)):
 		return nil, fault.Refuse(&pb.Violation{Rule: "approvers", Message: "you cannot write to " + held.GetRepo() + " yourself", Fix: "Ask someone who can."})

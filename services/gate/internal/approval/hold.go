@@ -68,12 +68,7 @@ const maxSettled = 1000
 
 // heldFiles returns the versions that a write leaves of the files that the holds are about.
 func heldFiles(w *facts.World, write *ops.Write, holds []*pb.Violation) (versions []string) {
-	held := map[string]bool{}
-	for _, hold := range holds {
-		for _, path := range hold.GetSubjects().GetPaths() {
-			held[path] = true
-		}
-	}
+	held, _ := heldPaths(holds)
 	for _, change := range []*gitcache.Change{write.Content.Gained, write.Content.Objects} {
 		if change == nil {
 			continue
@@ -86,6 +81,18 @@ func heldFiles(w *facts.World, write *ops.Write, holds []*pb.Violation) (version
 	}
 	slices.Sort(versions)
 	return versions[:min(len(versions), maxSettled)]
+}
+
+// heldPaths returns the paths that holds are about, and reports whether each hold names some.
+func heldPaths(holds []*pb.Violation) (held map[string]bool, allNamed bool) {
+	held, allNamed = map[string]bool{}, true
+	for _, hold := range holds {
+		allNamed = allNamed && len(hold.GetSubjects().GetPaths()) > 0
+		for _, path := range hold.GetSubjects().GetPaths() {
+			held[path] = true
+		}
+	}
+	return held, allNamed
 }
 
 // heldChanges returns each change to a file that a hold is about.

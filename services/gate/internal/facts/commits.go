@@ -40,13 +40,9 @@ func (i inspection) files(ctx context.Context, content Content) error {
 	if err != nil {
 		return err
 	}
-	approved, err := i.w.approvedChanges(ctx, i.in.GetBranch())
+	approved, err := i.w.approvedChanges(ctx, content, i.in.GetBranch())
 	if err != nil {
 		return err
-	}
-	var last map[string]*pb.PlannedFile
-	if len(approved) > 0 {
-		last = LastChanges(content.Objects.Update)
 	}
 	replaced, patterns := replacedWhole(content.Objects.Update), i.w.Rules.Patterns()
 	var matches []string
@@ -68,8 +64,8 @@ func (i inspection) files(ctx context.Context, content Content) error {
 		return ctx.Err()
 	}
 	return content.Objects.Files(ctx, func(_ int, planned *pb.PlannedFile, file *pb.FileFacts) error {
-		if len(approved) > 0 {
-			file.ApprovedUnder = approved.rules(planned, last[planned.GetPath()] == planned)
+		if file.ApprovedUnder, err = approved.under(ctx, planned); err != nil {
+			return err
 		}
 		if file.GetKind() == "file" && i.w.Rules.IsKeyFile(file.GetPath()) {
 			if file.Unreadable, err = content.Objects.Unreadable(ctx, planned); err != nil {

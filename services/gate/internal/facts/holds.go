@@ -52,39 +52,6 @@ func (w *World) Settled(ctx context.Context, branches []string, file *pb.Planned
 	return false, nil
 }
 
-// approvedChanges has the changes that people have lately let the caller make to a branch, by the content that each starts from.
-type approvedChanges map[string][]store.ApprovedChange
-
-func (w *World) approvedChanges(ctx context.Context, branch *pb.BranchFacts) (approvedChanges, error) {
-	// If it has landed and others have written since, adding it again may overrule them.
-	onlyUnlanded := branch.GetChange() == "update" && !branch.GetSoleWriter()
-	all, err := w.sources.Store.ApprovedChanges(ctx, w.Call.Caller.GetId(), w.Key.Branch(branch.GetName()), w.Call.Operation, onlyUnlanded)
-	approved := approvedChanges{}
-	for _, change := range all {
-		approved[change.From] = append(approved[change.From], change)
-	}
-	return approved, err
-}
-
-// rules returns those under which approved changes, one or several in a row, lead from a file's old content to its new.
-// The last change to a path must end as an approved write did, and not at a content that only came and went.
-func (a approvedChanges) rules(file *pb.PlannedFile, last bool) (rules []string) {
-	from, to := Contents(file)
-	seen := map[store.ApprovedChange]bool{}
-	for next := slices.Clone(a[from]); len(next) > 0; next = next[1:] {
-		change := next[0]
-		if seen[change] {
-			continue
-		}
-		if seen[change] = true; change.To == to && (change.Last || !last) {
-			rules = append(rules, change.Rule)
-		}
-		next = append(next, slices.DeleteFunc(slices.Clone(a[change.To]), func(other store.ApprovedChange) bool { return other.Rule != change.Rule })...)
-	}
-	slices.Sort(rules)
-	return slices.Compact(rules)
-}
-
 // OpenHolds returns the caller's other writes to a branch that wait for approval, oldest first.
 func (w *World) OpenHolds(ctx context.Context, branch string) ([]*pb.Approval, error) {
 	if branch == "" || w.host == nil {

@@ -104,16 +104,9 @@ func (w *World) LeftAt(ctx context.Context, branch, head string) (own, sole bool
 	return own, own && owner.Sole, err
 }
 
-// Sent reports whether the caller brought a commit to the repository. An author field is whatever its sender likes.
-func (w *World) Sent(ctx context.Context, commit string) (bool, error) {
-	at, err := w.sources.Store.Recall(ctx, store.CommitSent(w.Call.Caller.GetId(), w.Key, commit))
-	return !at.IsZero(), err
-}
-
-// Carried reports whether a commit is the caller's copy of another's.
-func (w *World) Carried(ctx context.Context, commit string) (bool, error) {
-	at, err := w.sources.Store.Recall(ctx, store.CommitCarried(w.Call.Caller.GetId(), w.Key, commit))
-	return !at.IsZero(), err
+// PartIn tells what the caller had to do with a commit. An author field is whatever its sender likes.
+func (w *World) PartIn(ctx context.Context, commit string) (store.Part, error) {
+	return w.sources.Store.PartIn(ctx, w.Call.Caller.GetId(), w.Key, commit)
 }
 
 // SentUpTo returns the commit up to which the caller alone wrote a branch whose single commits the store does not know, or "".

@@ -1,6 +1,8 @@
 package gitcache
 
 import (
+	"bufio"
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -34,21 +36,40 @@ func (v *View) NotInPulls(ctx context.Context, ids []string, pulls PullHeads) ([
 		return nil, err
 	}
 	kept := append(v.heads([]string{v.DefaultBranch()}), slices.Collect(maps.Values(pulls))...)
-	outside, err := s.commitSet(ctx, beyond(slices.Values(kept), ids...))
+	outside := map[string]bool{}
+	err = s.run(ctx, call{args: []string{"rev-list", "--stdin"}, in: beyond(slices.Values(kept), ids...), read: records('\n', func(id []byte) error {
+		outside[string(id)] = true
+		return s.room.take(ctx, 4*int64(len(id)))
+	})})
 	return slices.DeleteFunc(ids, func(id string) bool { return !outside[id] }), err
 }
 
-// Unmatched returns the dropped commits whose change no commit that the branch gains makes too.
-func (ch *Change) Unmatched(ctx context.Context) (map[string]bool, error) {
-	return ch.store.commitSet(ctx, strings.NewReader(ch.Update.GetOldCommit()+"..."+ch.Update.GetNewCommit()+"\n"), "--left-only", "--cherry-pick")
+// SameChange reports whether two commits add and remove exactly the same lines in the same files, wherever those have moved to.
+func (ch *Change) SameChange(ctx context.Context, a, b string) (bool, error) {
+	var sums [2]string
+	for i, id := range []string{a, b} {
+		err := ch.store.patch(ctx, slices.Concat(reviewArgs, []string{"--unified=0", "--binary", "--no-commit-id", id, "--"}), func(out *bufio.Reader) error {
+			sums[i] = ""
+			return records('\n', func(line []byte) error {
+				if len(line) == MaxCommitBytes { // It is cut short, so nothing is known to be like it.
+					line = []byte(id)
+				}
+				if !bytes.HasPrefix(line, []byte("@@")) && !bytes.HasPrefix(line, []byte("index ")) {
+					sums[i] = digest(sums[i] + string(line))
+				}
+				return nil
+			})(out)
+		})
+		if err != nil {
+			return false, err
+		}
+	}
+	return sums[0] != "" && sums[0] == sums[1], nil
 }
 
-func (s *store) commitSet(ctx context.Context, revisions io.Reader, options ...string) (map[string]bool, error) {
-	ids := map[string]bool{}
-	return ids, s.run(ctx, call{args: slices.Concat([]string{"rev-list"}, options, []string{"--stdin"}), in: revisions, read: records('\n', func(id []byte) error {
-		ids[string(id)] = true
-		return s.room.take(ctx, 4*int64(len(id)))
-	})})
+// Had reports whether the branch has a file's new content before the change.
+func (ch *Change) Had(ctx context.Context, file *pb.PlannedFile) (bool, error) {
+	return ch.view.HasWork(ctx, ch.Update.GetOldCommit(), &pb.PlannedCommit{Files: []*pb.PlannedFile{file}})
 }
 
 // Copies maps commits that the branch gains to those among the dropped ones that they are rewritten from.
@@ -118,6 +139,7 @@ func (v *View) HasWork(ctx context.Context, head string, planned *pb.PlannedComm
 	if err != nil {
 		return false, err
 	}
+	defer files.forget()
 	for _, file := range planned.GetFiles() {
 		e, err := files.entry(ctx, file.GetPath())
 		if e = e.leaf(); err != nil || e.id() != file.GetNewBlob() || e.mode != file.GetNewMode() {

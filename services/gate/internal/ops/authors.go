@@ -16,37 +16,23 @@ import (
 
 // This file finds out whose the commits are that a branch loses. The store says which are the caller's.
 
-// lookAtAuthors tells the policy of others' commits that the write drops, and the store whose its new commits are.
-func (w *Write) lookAtAuthors(ctx context.Context, b *branches) error {
-	branch, change := w.Facts.GetBranch(), w.Content.Objects
-	others, err := b.droppedOfOthers(ctx, branch, change)
-	var copies map[string]string
-	switch {
-	case len(others) > gitcache.MaxCommits:
-		branch.OthersCommits = []string{fmt.Sprintf("more than %d commits", gitcache.MaxCommits)}
-	case len(others) > 0 && err == nil:
-		if copies, err = change.Copies(ctx, others); err == nil {
-			others, err = b.withoutReplaced(ctx, change, others, copies)
-		}
-		if err == nil {
-			branch.OthersCommits, err = b.view.DescribeWork(ctx, others)
-		}
-	}
+// lookAtAuthors tells the policy of others' commits that the write drops, and the store of the caller's part in its new ones.
+func (w *Write) lookAtAuthors(ctx context.Context, b *branches) (err error) {
+	branch, change, parts := w.Facts.GetBranch(), w.Content.Objects, map[string]store.Part{}
 	for _, commit := range change.Update.GetCommits() {
-		item := store.CommitSent
-		if copies[commit.GetId()] != "" {
-			item = store.CommitCarried
-		}
-		w.History = append(w.History, item(b.w.Call.Caller.GetId(), b.w.Key, commit.GetId()))
+		parts[commit.GetId()] = store.Wrote
+	}
+	if branch.GetChange() == "rewrite" || branch.GetChange() == "delete" {
+		branch.OthersCommits, err = b.droppedOfOthers(ctx, branch, change, parts)
+	}
+	for id, part := range parts {
+		w.History = append(w.History, part.In(b.w.Call.Caller.GetId(), b.w.Key, id))
 	}
 	return err
 }
 
-// droppedOfOthers returns the commits that a rewrite or a deletion drops, that are not the caller's, and whose loss costs someone.
-func (b *branches) droppedOfOthers(ctx context.Context, branch *pb.BranchFacts, change *gitcache.Change) ([]string, error) {
-	if branch.GetChange() != "rewrite" && branch.GetChange() != "delete" {
-		return nil, nil
-	}
+// droppedOfOthers describes the dropped commits that are not the caller's, and whose loss costs someone. It corrects parts for their copies.
+func (b *branches) droppedOfOthers(ctx context.Context, branch *pb.BranchFacts, change *gitcache.Change, parts map[string]store.Part) ([]string, error) {
 	sent, err := b.w.SentUpTo(ctx, branch.GetName())
 	if err != nil {
 		return nil, err
@@ -55,18 +41,58 @@ func (b *branches) droppedOfOthers(ctx context.Context, branch *pb.BranchFacts, 
 	if err != nil || len(others) == 0 {
 		return nil, err
 	}
-	kept, err := b.keepers(ctx, branch)
-	if err == nil {
-		others, err = b.unsent(ctx, change, append(kept, sent)...)
-	}
-	if err != nil || len(others) == 0 || len(others) > gitcache.MaxCommits {
-		return others, err
-	}
-	pulls, err := b.keepingPulls(ctx, branch, others)
+	copies, err := change.Copies(ctx, others)
 	if err != nil {
 		return nil, err
 	}
-	return b.view.NotInPulls(ctx, others, pulls)
+	lost, err := b.notKept(ctx, branch, change, sent)
+	if len(lost) > gitcache.MaxCommits || err != nil {
+		return []string{fmt.Sprintf("more than %d commits", gitcache.MaxCommits)}, err
+	}
+	replaced := map[string]bool{}
+	for successor, original := range copies {
+		part, err := b.w.PartIn(ctx, successor)
+		if err != nil {
+			return nil, err
+		}
+		switch isLost := slices.Contains(lost, original); {
+		case part == store.Carried || part == store.NoPart && parts[successor] == store.NoPart:
+			replaced[original] = true // A person has approved this copy, or someone else has made it.
+		case isLost:
+			// The write lands only with a person's approval: of now, or of the last time that it moved this change.
+			parts[successor] = store.Carried
+			if replaced[original], err = b.isMovedAgain(ctx, change, original, successor); err != nil {
+				return nil, err
+			}
+		case parts[successor] == store.Wrote:
+			parts[successor] = store.Copied
+		}
+	}
+	return b.view.DescribeWork(ctx, slices.DeleteFunc(lost, func(id string) bool { return replaced[id] }))
+}
+
+func (b *branches) isMovedAgain(ctx context.Context, change *gitcache.Change, original, successor string) (bool, error) {
+	if part, err := b.w.PartIn(ctx, original); part != store.Carried {
+		return false, err
+	}
+	return change.SameChange(ctx, original, successor)
+}
+
+// notKept is unsent without the commits that a branch or a pull request keeps.
+func (b *branches) notKept(ctx context.Context, branch *pb.BranchFacts, change *gitcache.Change, sent string) ([]string, error) {
+	kept, err := b.keepers(ctx, branch)
+	if err != nil {
+		return nil, err
+	}
+	lost, err := b.unsent(ctx, change, append(kept, sent)...)
+	if err != nil || len(lost) == 0 || len(lost) > gitcache.MaxCommits {
+		return lost, err
+	}
+	pulls, err := b.keepingPulls(ctx, branch, lost)
+	if err != nil {
+		return nil, err
+	}
+	return b.view.NotInPulls(ctx, lost, pulls)
 }
 
 // unsent returns the dropped commits that are not in the history of kept, less the caller's. If they are too many to ask about, it returns all.
@@ -76,11 +102,11 @@ func (b *branches) unsent(ctx context.Context, change *gitcache.Change, kept ...
 		return dropped, err
 	}
 	for _, id := range dropped {
-		sent, err := b.w.Sent(ctx, id)
+		part, err := b.w.PartIn(ctx, id)
 		if err != nil {
 			return nil, err
 		}
-		if !sent {
+		if part != store.Wrote {
 			others = append(others, id)
 		}
 	}
@@ -103,7 +129,7 @@ func (b *branches) keepers(ctx context.Context, branch *pb.BranchFacts) (heads [
 }
 
 // keepingPulls returns the pull requests that keep the commits of a branch which was squashed and deleted: those merged lately
-// and, if the caller alone took the commits in, any other that ends at one. The branch's own would follow a rewrite.
+// elsewhere and, if the caller alone took the commits in, any other that ends at one. The branch's own would follow a rewrite.
 func (b *branches) keepingPulls(ctx context.Context, branch *pb.BranchFacts, dropped []string) (gitcache.PullHeads, error) {
 	closed, err := b.w.Forge.Pulls(ctx, b.w.Repo, forge.PullFilter{State: "closed"}, 1)
 	if err != nil && !fault.Is(err, codes.NotFound) {
@@ -112,7 +138,8 @@ func (b *branches) keepingPulls(ctx context.Context, branch *pb.BranchFacts, dro
 	heads, err := b.view.PullHeads(ctx)
 	kept := gitcache.PullHeads{}
 	for _, pull := range closed.Items {
-		if head := heads[pull.GetNumber()]; head != "" && pull.GetState() == "merged" && headBranch(pull) == pull.GetHead() {
+		elsewhere := pull.GetState() == "merged" && pull.GetBase() != branch.GetName() && !slices.Contains(dropped, pull.GetMergeCommit())
+		if head := heads[pull.GetNumber()]; head != "" && elsewhere && headBranch(pull) == pull.GetHead() {
 			kept[pull.GetNumber()] = head
 		}
 	}
@@ -123,29 +150,4 @@ func (b *branches) keepingPulls(ctx context.Context, branch *pb.BranchFacts, dro
 		}
 	}
 	return kept, err
-}
-
-// withoutReplaced leaves out the commits that have a successor which needs no approval: one that is on the forge
-// already and not of the caller's writing, or the same change again if a person has let the caller rewrite it before.
-func (b *branches) withoutReplaced(ctx context.Context, change *gitcache.Change, others []string, copies map[string]string) ([]string, error) {
-	fresh, replaced := map[string]bool{}, map[string]bool{}
-	for _, commit := range change.Update.GetCommits() {
-		fresh[commit.GetId()] = true
-	}
-	var changed map[string]bool
-	for successor, original := range copies {
-		sent, err := b.w.Sent(ctx, successor)
-		carried := false
-		if fresh[successor] && err == nil {
-			carried, err = b.w.Carried(ctx, original)
-		}
-		if carried && changed == nil {
-			changed, err = change.Unmatched(ctx)
-		}
-		if err != nil {
-			return nil, err
-		}
-		replaced[original] = replaced[original] || !fresh[successor] && !sent || carried && !changed[original]
-	}
-	return slices.DeleteFunc(others, func(id string) bool { return replaced[id] }), nil
 }

@@ -13,6 +13,7 @@ import (
 	"forgegate/services/gate/internal/fault"
 	"forgegate/services/gate/internal/gitcache"
 	"forgegate/services/gate/internal/names"
+	"forgegate/services/gate/internal/store"
 )
 
 // maxPullLookUps bounds how many pull requests one push asks the forge about. Any further one counts as an outsider's.
@@ -23,7 +24,8 @@ func outsidePulls(ctx context.Context, w *facts.World, heads gitcache.PullHeads,
 	pulls, err := w.PullsWith(ctx, heads, names.Of(update.GetCommits(), (*pb.PlannedCommit).GetId))
 	outside, outsiders := map[string]int32{}, map[int32]bool{}
 	for _, id := range slices.Sorted(maps.Keys(pulls)) {
-		sent, err := w.Sent(ctx, id)
+		part, err := w.PartIn(ctx, id)
+		sent := part != store.NoPart
 		for _, number := range pulls[id] {
 			if _, asked := outsiders[number]; !asked && !sent && err == nil {
 				if outsiders[number] = len(outsiders) >= maxPullLookUps; !outsiders[number] {

@@ -13,6 +13,8 @@ type ApprovedChange struct {
 	// Last is set if the approved write leaves the file so.
 	Last bool
 	Rule string
+	// Landed is set once the approved write has. It is not stored.
+	Landed bool
 }
 
 // Item returns the change for Promise. It stays with its approval, and never joins the caller's history.
@@ -20,16 +22,16 @@ func (c ApprovedChange) Item() HistoryItem {
 	return HistoryItem{"", "change", fmt.Sprintf("%s %s %t %q", c.From, c.To, c.Last, c.Rule)}
 }
 
-// ApprovedChanges returns those of a caller's to a branch. It leaves out those of one approval and, if asked, those that have landed.
-func (s *Store) ApprovedChanges(ctx context.Context, caller string, branch Thing, except string, onlyUnlanded bool) (all []ApprovedChange, err error) {
-	err = s.each(ctx, `SELECT DISTINCT subject FROM approvals a JOIN promised ON approval = id WHERE a.caller = $1 AND branch = $2
-		AND expires_at > $3 AND state <> 'rejected' AND id <> $4 AND NOT (state = 'done' AND $5) AND kind = 'change'`,
-		[]any{caller, branch, s.now().UnixMicro(), except, onlyUnlanded}, func(rows *sql.Rows) error {
+// ApprovedChanges returns those of a caller's to a branch. It leaves out those of one approval.
+func (s *Store) ApprovedChanges(ctx context.Context, caller string, branch Thing, except string) (all []ApprovedChange, err error) {
+	err = s.each(ctx, `SELECT DISTINCT subject, state = 'done' FROM approvals a JOIN promised ON approval = id WHERE a.caller = $1 AND branch = $2
+		AND expires_at > $3 AND state <> 'rejected' AND id <> $4 AND kind = 'change'`,
+		[]any{caller, branch, s.now().UnixMicro(), except}, func(rows *sql.Rows) error {
 			var subject string
-			if err := rows.Scan(&subject); err != nil {
+			var c ApprovedChange
+			if err := rows.Scan(&subject, &c.Landed); err != nil {
 				return err
 			}
-			var c ApprovedChange
 			_, err := fmt.Sscanf(subject, "%s %s %t %q", &c.From, &c.To, &c.Last, &c.Rule)
 			all = append(all, c)
 			return err

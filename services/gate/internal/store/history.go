@@ -22,16 +22,6 @@ func IssueRead(caller string, issue Thing) HistoryItem {
 	return HistoryItem{caller, "issue", string(issue)}
 }
 
-// CommitSent says that a caller has brought a commit to a repository.
-func CommitSent(caller string, repo RepoKey, id string) HistoryItem {
-	return HistoryItem{caller, "commit", string(repo) + " " + id}
-}
-
-// CommitCarried says that a caller has rewritten another's commit as this one. It may move it again, but not change or drop it.
-func CommitCarried(caller string, repo RepoKey, id string) HistoryItem {
-	return HistoryItem{caller, "carried", string(repo) + " " + id}
-}
-
 // BranchClearance lets a caller write to a branch that is not its own.
 func BranchClearance(caller string, branch Thing) HistoryItem {
 	return HistoryItem{caller, "branch", string(branch)}

@@ -30,15 +30,24 @@ func (i *Invitation) Accepted() HistoryItem {
 	return HistoryItem{"", "accepted", fmt.Sprint(i.Repo.Comment(i.Comment.GetId()), " ", i.Comment.GetCreatedAt().GetSeconds())}
 }
 
-// accept starts the clearance of a write's invitation. It fails with ErrClaimed if another call was first.
-func (tx *Tx) accept(i *Invitation, decision *pb.Record) error {
-	accepted, caller := i.Accepted(), decision.GetPayload().GetInput().GetCaller()
-	n, err := tx.Exec(`INSERT INTO marks VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`, accepted.caller, accepted.kind, accepted.subject, tx.Now.UnixMicro())
-	if n == 0 {
-		return cmp.Or(err, ErrClaimed)
+// checkUnaccepted fails with ErrClaimed if there is an invitation, and another call has followed it first.
+func (tx *Tx) checkUnaccepted(i *Invitation) error {
+	if i == nil {
+		return nil
 	}
+	item := i.Accepted()
+	accepted, err := tx.One(`SELECT 1 FROM marks WHERE caller = $1 AND kind = $2 AND subject = $3`, []any{item.caller, item.kind, item.subject}, new(int))
+	if accepted {
+		return ErrClaimed
+	}
+	return err
+}
+
+// accept starts the clearance of a write's invitation.
+func (tx *Tx) accept(i *Invitation, decision *pb.Record) error {
+	caller := decision.GetPayload().GetInput().GetCaller()
 	item := Invited(caller.GetId(), i.Repo.Branch(i.Branch))
-	if err := tx.Remember(item, i.Until); err != nil {
+	if err := cmp.Or(tx.Remember(i.Accepted(), tx.Now), tx.Remember(item, i.Until)); err != nil {
 		return err
 	}
 	granted := &pb.GrantedClearance{Caller: caller, Repo: decision.GetRepo(), GrantedBy: i.Comment.GetAuthor()}

@@ -141,8 +141,8 @@ func (tx *Tx) changeHold(id, set, where string, args ...any) error {
 // ErrApprovalExpired stops an approved write that could not be sent in time.
 var ErrApprovalExpired = fault.Conflict("it was approved, but could not be performed before it expired, so nothing was done; the agent can ask again")
 
-// checkApproved fails unless a hold is approved and has not expired.
-func (tx *Tx) checkApproved(id string) error {
+// checkApproved fails unless a hold is approved, or may be pending and is, and has not expired.
+func (tx *Tx) checkApproved(id string, mayBePending bool) error {
 	var state string
 	var expires int64
 	_, err := tx.One(`SELECT state, expires_at FROM approvals WHERE id = $1`, []any{id}, &state, &expires)
@@ -151,7 +151,7 @@ func (tx *Tx) checkApproved(id string) error {
 		return err
 	case state == Done:
 		return ErrClaimed
-	case state != Approved:
+	case state != Approved && (state != Pending || !mayBePending):
 		return fault.Conflict("approval %s is %s", id, state)
 	case expires <= tx.Now.UnixMicro():
 		return ErrApprovalExpired

@@ -97,6 +97,8 @@ func (w *Write) row(more ...any) []any {
 // Approved reports whether the write was held first.
 func (w *Write) Approved() bool { return w.Decision.GetPayload().GetApprovedBy() != "" }
 
+func (w *Write) byPolicy() bool { return w.Decision.GetPayload().GetApprovedBy() == ByPolicy }
+
 // storedPlan is nil if the decision has an exact copy of the plan, so that a long text is not stored twice.
 func (w *Write) storedPlan() *pb.Plan {
 	if change := w.Decision.GetPayload().GetChange(); change != nil && len(change.GetAlterations()) == 0 {
@@ -109,7 +111,7 @@ const inFlight = `caller = $1 AND retry_key = $2 AND operation = $3 AND lease_un
 
 // Claim checks pause and budget, takes the idempotency key and leases the write. A nil budget charges nothing.
 func (tx *Tx) Claim(w *Write, budget *Budget) error {
-	if err := tx.checkHolds(w); err != nil {
+	if err := cmp.Or(tx.checkHolds(w), tx.checkUnaccepted(w.Invitation)); err != nil {
 		return err
 	}
 	if w.Subject != "" {
@@ -135,6 +137,11 @@ func (tx *Tx) Claim(w *Write, budget *Budget) error {
 			return err
 		}
 	}
+	if w.byPolicy() {
+		if err := tx.Approve(w.Decision.GetOperationId(), ByPolicy); err != nil && !errors.Is(err, ErrClaimed) { // It need not be pending.
+			return err
+		}
+	}
 	if w.Invitation != nil {
 		if err := tx.accept(w.Invitation, w.Decision); err != nil {
 			return err
@@ -145,14 +152,8 @@ func (tx *Tx) Claim(w *Write, budget *Budget) error {
 
 // checkHolds lets an approved write through only while its approval stands, and keeps any other off a request_id that a hold has reserved.
 func (tx *Tx) checkHolds(w *Write) error {
-	if id := w.Decision.GetOperationId(); w.Approved() {
-		if w.Decision.GetPayload().GetApprovedBy() == ByPolicy {
-			// It may still be pending, and then no rule holds it any more.
-			if err := tx.Approve(id, ByPolicy); err != nil && !errors.Is(err, ErrClaimed) {
-				return err
-			}
-		}
-		return tx.checkApproved(id)
+	if w.Approved() {
+		return tx.checkApproved(w.Decision.GetOperationId(), w.byPolicy())
 	}
 	if !w.Explicit() {
 		return nil
