@@ -33,6 +33,18 @@ hold contains {
 	settings.branches.hold_auto_merge
 }
 
+hold contains {
+	"message": sprintf(
+		"a pull request will merge by itself once the checks of branch %s pass, and this could run them again",
+		[input.branch.scheduled_twin],
+	),
+	"fix": "Wait for a person, or add a commit of your own: commit_files with `base` makes the branch in one step.",
+	"key": "twin",
+} if {
+	input.branch.scheduled_twin != ""
+	settings.branches.hold_auto_merge
+}
+
 # Neither may undo the other, with which a person may have stopped the merge.
 _stops_it if {
 	input.state == "closed"

@@ -15,6 +15,11 @@ test_holds_a_change if {
 	testing.messages(found) == {"pull request 7 will merge by itself, and this could set that off"}
 }
 
+test_holds_a_write_at_the_commit_of_a_scheduled_merge if {
+	count(auto_merge.hold) == 1 with input as testing.request({"branch": {"scheduled_twin": "fix"}})
+	count(auto_merge.hold) == 0 with input as testing.request({"branch": {"scheduled_twin": ""}})
+}
+
 test_passes_closing if {
 	request := testing.request({
 		"action": "update_pull_request",

@@ -44,6 +44,28 @@ func TestWhatCouldSetOffAMergeIsHeld(t *testing.T) {
 	w.expect("done")(update(&pb.UpdatePullRequestRequest{Draft: new(false), Title: new("Ready")}, 2))
 }
 
+func TestAFailedCheckOfAScheduledMergeGetsNoSecondRunFromAnotherBranch(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, nil)
+	branch := func(name string) (*pb.WriteResult, error) {
+		return w.CreateBranch(w.claude, &pb.CreateBranchRequest{Repo: app, Branch: name, Base: "work"})
+	}
+	w.openPull()
+	w.app.SetAutoMerge(2, true)
+	w.done(branch("early"))
+
+	w.app.AddCheck("work", practice.Check{Workflow: "CI", Name: "test", Conclusion: "failure"})
+	late := w.expect("held auto_merge")(branch("late"))
+	w.expect("held auto_merge")(w.CreatePullRequest(w.claude, &pb.CreatePullRequestRequest{Repo: app, Head: "early", Title: "Again"}))
+	stacked := addFile("stacked", "b")
+	stacked.Base = "work"
+	w.done(w.CommitFiles(w.claude, stacked))
+	w.approve(late.GetApprovalId())
+
+	w.app.SetAutoMerge(2, false)
+	w.done(branch("later"))
+}
+
 func TestAClearanceLiftsOnlyTheReasonThatWasShown(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, nil)

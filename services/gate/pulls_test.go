@@ -71,8 +71,8 @@ func TestRerunChecks(t *testing.T) {
 	w.expect("unchanged")(rerun("work", ""))
 
 	fail("work", "CI", "test")
-	w.app.SetAutoMerge(2, true)
 	w.done(w.CreateBranch(w.claude, &pb.CreateBranchRequest{Repo: app, Branch: "same", Base: "work"}))
+	w.app.SetAutoMerge(2, true)
 	w.app.StartRun("same", "Docs")
 	fail("same", "Docs", "docs")
 	w.expect("held auto_merge")(rerun("same", ""))

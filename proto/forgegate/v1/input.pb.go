@@ -634,6 +634,8 @@ type BranchFacts struct {
 	// For a rewrite or a deletion: the commits that it drops and the caller did not write, each as its short id and subject.
 	// A merge with no change of its own is not among them.
 	OthersCommits []string `protobuf:"bytes,14,rep,name=others_commits,json=othersCommits,proto3" json:"others_commits,omitempty"`
+	// Another branch whose pull request will merge by itself, at the same commit as this write, where a check has failed.
+	ScheduledTwin string `protobuf:"bytes,15,opt,name=scheduled_twin,json=scheduledTwin,proto3" json:"scheduled_twin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -764,6 +766,13 @@ func (x *BranchFacts) GetOthersCommits() []string {
 		return x.OthersCommits
 	}
 	return nil
+}
+
+func (x *BranchFacts) GetScheduledTwin() string {
+	if x != nil {
+		return x.ScheduledTwin
+	}
+	return ""
 }
 
 // Gained is about the files that come with commits which are on the forge already, where neither the default branch
@@ -1832,7 +1841,7 @@ const file_forgegate_v1_input_proto_rawDesc = "" +
 	"\n" +
 	"visibility\x18\x05 \x01(\tR\n" +
 	"visibility\x12%\n" +
-	"\x0edefault_branch\x18\x06 \x01(\tR\rdefaultBranch\"\xb6\x03\n" +
+	"\x0edefault_branch\x18\x06 \x01(\tR\rdefaultBranch\"\xdd\x03\n" +
 	"\vBranchFacts\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06change\x18\x02 \x01(\tR\x06change\x12\x1d\n" +
@@ -1853,7 +1862,8 @@ const file_forgegate_v1_input_proto_rawDesc = "" +
 	"\voutdated_ci\x18\f \x03(\tR\n" +
 	"outdatedCi\x12\x18\n" +
 	"\ainvited\x18\r \x01(\bR\ainvited\x12%\n" +
-	"\x0eothers_commits\x18\x0e \x03(\tR\rothersCommits\"L\n" +
+	"\x0eothers_commits\x18\x0e \x03(\tR\rothersCommits\x12%\n" +
+	"\x0escheduled_twin\x18\x0f \x01(\tR\rscheduledTwin\"L\n" +
 	"\x06Gained\x12\x1a\n" +
 	"\bfindings\x18\x01 \x03(\tR\bfindings\x12\x14\n" +
 	"\x05paths\x18\x02 \x03(\tR\x05paths\x12\x10\n" +

@@ -66,7 +66,9 @@ func planMove(ctx context.Context, w *facts.World, name string, build func(*gitc
 	if buildErr != nil {
 		return write, buildErr
 	}
-	if err := cmp.Or(write.lookAtMovement(ctx, w, view), write.lookForInvitation(ctx, w)); err != nil {
+	if err := cmp.Or(
+		write.lookAtMovement(ctx, w, view), write.lookForInvitation(ctx, w), write.lookAtTwins(ctx, w, view, objects.Update.GetNewCommit()),
+	); err != nil {
 		write.Close()
 		return nil, err
 	}

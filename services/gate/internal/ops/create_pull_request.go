@@ -49,6 +49,9 @@ func planPull(ctx context.Context, w *facts.World, req *pb.CreatePullRequestRequ
 	if err := write.lookAtBranch(ctx, w, branch); err != nil {
 		return nil, err
 	}
+	if err := write.lookAtTwins(ctx, w, view, headCommit); err != nil {
+		return nil, err
+	}
 	open, err := openBetween(ctx, w, head, base)
 	if err != nil {
 		return nil, err

@@ -36,15 +36,10 @@ func planRerun(ctx context.Context, w *facts.World, req *pb.RerunChecksRequest, 
 	if err := lookAtGuards(ctx, w, branch, true).Wait(); err != nil {
 		return nil, err
 	}
-	// Checks belong to the commit, so a scheduled merge of another branch may wait for them.
-	for _, twin := range view.BranchesAt(rerun.GetCommit()) {
-		if twin != name && twin != view.DefaultBranch() && !branch.GetAutoMerge() {
-			if branch.AutoMerge, err = w.Forge.AutoMerges(ctx, w.Repo, twin); err != nil {
-				return nil, err
-			}
-		}
-	}
 	write.Facts.Branch = branch
+	if err := write.lookAtTwins(ctx, w, view, rerun.GetCommit()); err != nil {
+		return nil, err
+	}
 	if rerun.Runs, err = w.Forge.FailedRuns(ctx, w.Repo, name, rerun.GetCommit(), req.GetCheck()); err != nil {
 		return write, err
 	}
