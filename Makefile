@@ -8,12 +8,13 @@ RACE_FLAGS := -race -gcflags='modernc.org/...=-d=checkptr=0'
 .PHONY: test test-long stress lint generate dist bench
 
 # The binary is built with the compiler flags of the tests, so that they share every compiled package.
-# go vet is left to lint.
+# go vet is left to lint. The race detector's build takes the processor time that the other tests leave.
 test:
 	@scripts/setup gitea postgres node caddy actionlint grpcurl docker-compose curl ssh-keygen chromium
 	go build -ldflags='-s -w' -o '$(TEST_BINARY)' ./cmd/forgegate
-	FORGEGATE_TEST_BINARY='$(TEST_BINARY)' go test -vet=off -count=1 $$(go list ./... | grep -vx $(addprefix -e ,$(RACE)))
-	go test -vet=off -count=1 -run Property $(RACE)
+	nice -n 19 go test -vet=off $(RACE_FLAGS) -run '^$$' $(RACE) >/dev/null & trap wait EXIT; \
+		FORGEGATE_TEST_BINARY='$(TEST_BINARY)' go test -vet=off -count=1 $$(go list ./... | grep -vx $(addprefix -e ,$(RACE))) && \
+		go test -vet=off -count=1 -run Property $(RACE)
 	go test -vet=off -count=1 $(RACE_FLAGS) -skip Property $(RACE)
 
 # The long run of the fault harness, as in docs/reliability.md.
