@@ -59,14 +59,19 @@ type gate struct {
 func startGate(t *testing.T, store string) *gate {
 	home := t.TempDir()
 	g := &gate{program: process.Command{Binary: rig.Binary(t), Home: home, Log: filepath.Join(home, "log")}}
+	if store == "postgres" {
+		g.store = rig.Postgres(t)
+	}
+	if *full {
+		leaveTheDiskToTheGate(t)
+	}
 	var err error
 	g.forge, err = practice.Start()
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = g.forge.Close() })
 	calm := startBystanders(t)
 	g.program.Env = []string{"FORGEGATE_CONFIG=forgegate.yaml", "CALM=" + calm.forge.Token, "LOAD=" + g.forge.AddUser("bot")}
-	if store == "postgres" {
-		g.store = rig.Postgres(t)
+	if g.store != "" {
 		g.program.Env = append(g.program.Env, "FORGEGATE_STORE="+g.store)
 	}
 	require.NoError(t, os.Mkdir(filepath.Join(home, "policy"), 0o700))

@@ -97,3 +97,6 @@ func yieldToTheGate(t *testing.T) {
 		_ = syscall.Setpriority(syscall.PRIO_PROCESS, id, 19) // It may have ended.
 	}
 }
+
+// leaveTheDiskToTheGate keeps the files of the loads and the forges in memory from here on, for the same reason.
+func leaveTheDiskToTheGate(t *testing.T) { t.Setenv("TMPDIR", "/dev/shm") }
