@@ -15,7 +15,7 @@ test:
 	nice -n 19 go test -vet=off $(RACE_FLAGS) -run '^$$' $(RACE) >/dev/null & trap wait EXIT; \
 		FORGEGATE_TEST_BINARY='$(TEST_BINARY)' go test -vet=off -count=1 $$(go list ./... | grep -vx $(addprefix -e ,$(RACE))) && \
 		go test -vet=off -count=1 -run Property $(RACE)
-	go test -vet=off -count=1 $(RACE_FLAGS) -skip Property $(RACE)
+	go test -vet=off -count=1 -parallel 4 $(RACE_FLAGS) -skip Property $(RACE)
 
 # The long run of the fault harness, as in docs/reliability.md.
 SEED ?= 41

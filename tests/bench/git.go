@@ -29,9 +29,9 @@ func gitSection(b *bench) {
 		t.add(r.name, got[0].time(), got[1].time(), ratio(got[0].times, got[1].times),
 			got[0].cpuPerCall(), got[0].requestsPerCall(), size(got[0].peak), size(peak()))
 	}
+	var branch string // Of the trial whose turn it is.
 	pushing := func(files func() map[string]string) func(remote) trial {
 		return func(to remote) trial {
-			var branch string
 			return trial{
 				before: func() error { branch = unique("fix/zone"); return c.commit(branch, files()) },
 				call: func(context.Context, int) error {
@@ -76,7 +76,10 @@ func gitSection(b *bench) {
 			if err := cmp.Or(commit(), push(context.Background(), 0)); err != nil {
 				return err
 			}
-			_, err := c.run("commit", "--amend", "--message", unique("Reworded"))
+			amended, err := c.run("commit-tree", branch+"^{tree}", "-p", "main", "-m", unique("Reworded"))
+			if err == nil {
+				_, err = c.run("branch", "--force", branch, amended)
+			}
 			return err
 		}
 		return amending
