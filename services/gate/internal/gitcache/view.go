@@ -86,8 +86,14 @@ func (v *View) Empty() bool { return len(v.refs.heads) == 0 }
 func (v *View) Head(branch string) string { return v.refs.heads[branch] }
 
 // BranchesAt returns the branches whose head is a commit, by name.
-func (v *View) BranchesAt(commit string) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(v.refs.heads)), func(name string) bool { return v.Head(name) != commit })
+func (v *View) BranchesAt(commit string) (branches []string) {
+	for name, id := range v.refs.heads {
+		if id == commit {
+			branches = append(branches, name)
+		}
+	}
+	slices.Sort(branches)
+	return branches
 }
 
 // HeadsBut returns the commits of all branches but one.
